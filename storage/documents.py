@@ -1,0 +1,61 @@
+"""Stored JSON documents, each of which names its format and that format's version."""
+
+import json
+from dataclasses import asdict, dataclass, is_dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from labelnoise.storage.atomic import write_atomically
+from labelnoise.storage.text import read_json
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of stored file, and the newest version of it that this release understands."""
+
+    name: str
+    version: int
+
+    def stamp(self, content: Document) -> Document:
+        return {"format": self.name, "format_version": self.version, **content}
+
+    def check(self, document: Any, source: Path) -> Document:
+        """Return `document` if it is of this format and not from a later release."""
+        if not isinstance(document, dict) or document.get("format") != self.name:
+            raise ValueError(f'{source} is not a {self.name} file: its "format" does not say so.')
+        version = document.get("format_version")
+        if not isinstance(version, int) or not 1 <= version <= self.version:
+            raise ValueError(
+                f"{source} has format version {version!r}, and this release reads {self.name} "
+                f"files up to version {self.version}. Upgrade labelnoise."
+            )
+        return document
+
+    def read(self, path: Path) -> Document:
+        return self.check(read_json(path), path)
+
+    def write(self, path: Path, content: Document) -> None:
+        write_atomically(path, to_json(self.stamp(content)) + "\n")
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON. Dataclasses become objects, arrays lists, and fractions floats."""
+    return json.dumps(value, indent=indent, allow_nan=False, default=_plain)
+
+
+def as_stored(value: Any) -> Any:
+    """`value` as it reads back from a file, so that fresh and stored results are used alike."""
+    return json.loads(to_json(value))
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if isinstance(value, Fraction):
+        return float(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"cannot store a {type(value).__name__} as JSON")

@@ -1,0 +1,55 @@
+"""Text and JSON files as editors and shells save them."""
+
+import codecs
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+MAX_TEXT_BYTES = 64 * 2**20
+
+
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, from UTF-8, UTF-16 or UTF-32 with or without a BOM, or Windows-1252."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give the path of a file.")
+    if not path.exists():
+        raise ValueError(f"{path} does not exist. Check the path.")
+    with path.open("rb") as file:
+        raw = file.read(max_bytes + 1)
+    if len(raw) > max_bytes:
+        raise ValueError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB.")
+    for encoding in (json.detect_encoding(raw), "cp1252"):
+        try:
+            return codecs.decode(raw, encoding).replace("\r\n", "\n").replace("\r", "\n")
+        except UnicodeDecodeError:
+            continue
+    raise ValueError(f"{path} is not a text file. Save it as UTF-8.")
+
+
+def read_json(path: Path) -> Any:
+    """Parse a JSON file. A key that is given twice is refused, since one value would be lost."""
+    text = read_text(path)
+    if not text.strip():
+        raise ValueError(f"{path} is empty. It should hold JSON.")
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeated_keys)
+    except json.JSONDecodeError as error:
+        nearby = text[max(0, error.pos - 20) : error.pos + 20].strip()
+        raise ValueError(
+            f"{path} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}, "
+            f"near {nearby!r}. JSON needs double quotes around keys and fractions, "
+            'as in "2/3", and allows no comments or trailing commas.'
+        ) from None
+    except RecursionError:
+        raise ValueError(f"{path} is nested too deeply to read.") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"the key {key!r} is given twice. Keep one.")
+    return entries

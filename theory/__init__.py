@@ -1,0 +1,1 @@
+"""What is true: transition matrices, worlds, closed forms, metrics and proofs."""

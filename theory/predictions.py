@@ -1,0 +1,166 @@
+"""What no correction (NC) and forward correction (FC) achieve in a finite world.
+
+In the *ideal* regime a model minimizes the population risk. In the *overfitted* regime it
+memorizes one noisy label for each input.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelnoise.theory.memorization import overfitted_map, recovery_rates, tied_labels
+from labelnoise.theory.metrics import (
+    confidence_bins,
+    confidence_levels,
+    mutual_information,
+    pooled_error,
+)
+from labelnoise.theory.probability import Array, Number, argmax, maxima, pick
+from labelnoise.theory.worlds import World
+
+
+@dataclass(frozen=True)
+class Scores:
+    accuracy: Number | None
+    ece: Number | None
+
+
+@dataclass(frozen=True)
+class Ideal:
+    """`gap` is FC's accuracy minus NC's, and `gap_bound` the paper's lower bound on it."""
+
+    nc: Scores
+    fc: Scores
+    gap: Number | None
+    gap_bound: Number | None
+
+
+@dataclass(frozen=True)
+class MemorizedScores:
+    """`accuracy` is against the clean label behind the memorized one; `fresh_accuracy` is against
+    a new clean label at the same input."""
+
+    accuracy: Number
+    ece: Number
+    fresh_accuracy: Number
+
+
+@dataclass(frozen=True)
+class Overfitted:
+    nc: MemorizedScores
+    fc: MemorizedScores
+
+
+@dataclass(frozen=True)
+class Information:
+    """What one label says about the hypothesis, in nats, averaged over x."""
+
+    clean: float | None
+    noisy: float | None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A quantity that is undefined is None, and `notes` says why."""
+
+    ideal: Ideal
+    overfitted: Overfitted
+    information: Information
+    notes: tuple[str, ...]
+
+
+def predict(world: World, *, bins: int | None = None) -> Prediction:
+    """Accuracy, ECE and information in both regimes. An exact world gives fractions.
+
+    The ECE pools inputs of equal confidence, as the paper's equation 13 does. With `bins` it
+    pools equal-width bins instead, which suits a world that stands in for a continuous one.
+
+    >>> world = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], [0, 1]])
+    >>> predict(world).ideal.gap
+    Fraction(1, 2)
+    """
+    return Prediction(ideal(world, bins), overfitted(world), information(world), _notes(world))
+
+
+def ideal(world: World, bins: int | None = None) -> Ideal:
+    nc = score(world, world.noisy_eta, bins)
+    if world.singular_inputs.size:
+        return Ideal(nc, Scores(None, None), gap=None, gap_bound=None)
+    best = world.eta.max(axis=1)
+    nc_class = argmax(world.noisy_eta)
+    in_error_set = nc_class != argmax(world.eta)
+    margin = 1 - 2 * uncertainty(world)
+    return Ideal(
+        nc,
+        score(world, world.eta),
+        gap=world.expect(best - pick(world.eta, nc_class)),
+        gap_bound=world.expect(margin * (in_error_set & (margin > 0))),
+    )
+
+
+def score(world: World, outputs: Array, bins: int | None = None) -> Scores:
+    """The accuracy and ECE of a model with these M x K outputs."""
+    confidence = outputs.max(axis=1)
+    levels = (
+        confidence_bins(confidence.astype(float), bins) if bins else confidence_levels(confidence)
+    )
+    return Scores(
+        accuracy=world.expect(pick(world.eta, argmax(outputs))),
+        ece=pooled_error(levels, world.weights * signed_gaps(world, outputs)),
+    )
+
+
+def signed_gaps(world: World, outputs: Array) -> Array:
+    """Accuracy minus confidence at each input."""
+    return pick(world.eta - outputs, argmax(outputs))
+
+
+def uncertainty(world: World) -> Array:
+    """δ(x) = 1 - max η(x): the error of the best classifier at each input."""
+    return 1 - world.eta.max(axis=1)
+
+
+def overfitted(world: World) -> Overfitted:
+    T = world.given_T
+    return Overfitted(
+        nc=_memorized(world, np.arange(world.class_count), np.diagonal(T, axis1=-2, axis2=-1)),
+        fc=_memorized(world, overfitted_map(T), recovery_rates(T)),
+    )
+
+
+def information(world: World) -> Information:
+    if world.hypotheses is None or world.prior is None:
+        return Information(None, None)
+    with_clean = world.prior[:, None] * world.hypotheses
+    weights = world.weights.astype(float)
+    return Information(
+        clean=float(weights @ mutual_information(with_clean)),
+        noisy=float(weights @ mutual_information(with_clean @ world.given_T)),
+    )
+
+
+def _memorized(world: World, class_of_label: Array, recovered: Array) -> MemorizedScores:
+    accuracy = world.expect((world.eta * recovered).sum(axis=1))
+    predicted = np.broadcast_to(class_of_label, world.eta.shape)
+    fresh = (world.noisy_eta * np.take_along_axis(world.eta, predicted, axis=1)).sum(axis=1)
+    return MemorizedScores(accuracy, ece=1 - accuracy, fresh_accuracy=world.expect(fresh))
+
+
+def _notes(world: World) -> tuple[str, ...]:
+    occurs = world.weights > 0
+    noisy_eta = world.noisy_eta
+    ties = {
+        "The largest entry of eta": maxima(world.eta).sum(axis=1) > 1,
+        "The most likely noisy label": maxima(noisy_eta).sum(axis=1) > 1,
+        "The maximum of a column of T": (tied_labels(world.given_T) & (noisy_eta > 0)).any(axis=1),
+    }
+    return (
+        *world.notes,
+        *world.undefined_quantities(),
+        *(
+            f"{what} is a tie at input {np.argmax(tied & occurs)} ({(tied & occurs).sum()} in "
+            "all). A tie goes to the lowest index."
+            for what, tied in ties.items()
+            if (tied & occurs).any()
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Derivations that sympy and z3 check step by step."""
