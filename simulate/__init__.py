@@ -1,0 +1,1 @@
+"""What chance gives: sampling, noise, fits to drawn labels, and intervals."""

@@ -1,0 +1,107 @@
+"""The bridge between the regimes by simulation, for sums too long to take exactly."""
+
+import numpy as np
+from scipy.special import logsumexp, xlogy
+
+from labelnoise.simulate.fit import fit_forward, fit_uncorrected
+from labelnoise.simulate.intervals import Interval, mean_interval, miss_chance, proportion
+from labelnoise.simulate.sampling import Seed, draw_each, generator
+from labelnoise.simulate.scoring import calibration_error, hits_and_misses
+from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.repeated_labels import BridgePoint, Scheme, check_request
+from labelnoise.theory.worlds import World
+
+_MAX_ENTRIES = 50_000_000
+
+
+def simulate_bridge(
+    world: World,
+    labels: int,
+    scheme: Scheme = "pairs",
+    *,
+    trials: int = 20_000,
+    seed: Seed = None,
+    confidence: float = 0.95,
+) -> BridgePoint[Interval]:
+    """Draw `trials` inputs with `labels` noisy labels each, fit NC and FC to them, and score."""
+    check_request(labels, scheme)
+    most_trials = _MAX_ENTRIES // world.class_count**2
+    if not 2 <= trials <= most_trials:
+        raise ValueError(f"trials is {trials}, but here it must be from 2 to {most_trials:,}.")
+    alpha, rng = miss_chance(confidence), generator(seed)
+    undetermined = labels > 1 and world.singular_inputs.size > 0
+    world = world.in_floats()
+
+    # The second half of the draws is the pilot sample of the ECE's lower bound.
+    x = rng.choice(world.inputs, 2 * trials, p=world.weights)
+    clean, counts = _draw_labels(world.eta[x], world.T[x], labels, scheme, rng)
+    cases, case_of_draw = np.unique(np.column_stack([x, counts]), axis=0, return_inverse=True)
+    scored, pilot = np.zeros((2, len(cases), world.class_count), dtype=np.int64)
+    np.add.at(scored, (case_of_draw[:trials], clean[:trials]), 1)
+    np.add.at(pilot, (case_of_draw[trials:], clean[trials:]), 1)
+
+    def score(fits: Array) -> tuple[Interval, Interval]:
+        hits = hits_and_misses(fits, scored)[:, 0].sum()
+        return proportion(hits, trials, alpha), calibration_error(fits, scored, pilot, alpha)
+
+    case_x, case_counts = cases[:, 0], cases[:, 1:]
+    nc = score(fit_uncorrected(case_counts))
+    fc = (None, None) if undetermined else score(fit_forward(case_counts, world.T[case_x]))
+    return BridgePoint(
+        labels,
+        *nc,
+        *fc,
+        information=_information(world, x[:trials], labels, scheme, rng, alpha),
+        label_information=_label_information(world, x, clean, counts, scheme, alpha),
+    )
+
+
+def _draw_labels(
+    eta: Array, T: Array, labels: int, scheme: Scheme, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """For each row, the clean label that is scored and the counts of all the noisy labels."""
+    clean = draw_each(eta, rng)
+    first = np.eye(eta.shape[1], dtype=np.int64)[clean]
+    behind = labels * first if scheme == "annotators" else first + rng.multinomial(labels - 1, eta)
+    return clean, rng.multinomial(behind, T).sum(axis=1)
+
+
+def _information(
+    world: World, x: Array, labels: int, scheme: Scheme, rng: np.random.Generator, alpha: float
+) -> Interval | None:
+    if world.hypotheses is None or world.prior is None:
+        return None
+    true = rng.choice(len(world.prior), len(x), p=world.prior)
+    hypotheses, T = world.hypotheses[x], world.T[x]
+    _, counts = _draw_labels(world.hypotheses[x, true], T, labels, scheme, rng)
+    if scheme == "annotators":
+        given_clean = _log_likelihood(counts, T)[:, None, :]
+        log_likelihood = logsumexp(given_clean, b=hypotheses, axis=-1)
+    else:
+        log_likelihood = _log_likelihood(counts, hypotheses @ T)
+    return _mean_log_ratio(log_likelihood, world.prior, true, alpha)
+
+
+def _label_information(
+    world: World, x: Array, clean: Array, counts: Array, scheme: Scheme, alpha: float
+) -> Interval:
+    T = world.T[x]
+    if scheme == "annotators":
+        log_likelihood = _log_likelihood(counts, T)
+    else:
+        # Up to a factor that is the same for every class, the first label may be any one seen.
+        seen = np.divide(counts, world.noisy_eta[x], out=np.zeros(counts.shape), where=counts > 0)
+        log_likelihood = xlogy(1, np.einsum("bkj,bj->bk", T, seen))
+    return _mean_log_ratio(log_likelihood, world.eta[x], clean, alpha)
+
+
+def _log_likelihood(counts: Array, distributions: Array) -> Array:
+    return xlogy(counts[:, None, :], distributions).sum(axis=-1)
+
+
+def _mean_log_ratio(log_likelihood: Array, prior: Array, true: Array, alpha: float) -> Interval:
+    """The mean of log posterior / prior at the true value, whose expectation is the information."""
+    ratios = pick(log_likelihood, true) - logsumexp(log_likelihood, b=prior, axis=-1)
+    # A value of 0 with no draws keeps the margin from vanishing when every ratio is the same.
+    values, counts = np.append(ratios, 0), np.append(np.ones(len(ratios)), 0)
+    return mean_interval(values, counts, alpha, most=np.log(log_likelihood.shape[-1]))

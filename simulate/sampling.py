@@ -1,0 +1,134 @@
+"""Fast independent draws from discrete distributions."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from labelnoise.theory.labels import as_labels
+from labelnoise.theory.probability import Array
+from labelnoise.theory.transition import as_transition
+from labelnoise.theory.worlds import World
+
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+MAX_DRAWS = 10**15
+
+# Small enough that a chunk's temporary arrays stay in the processor's cache.
+_CHUNK = 1 << 15
+_TABLE_CELLS = 1 << 22
+_SPLIT_CELL = -1
+
+
+class Categorical:
+    """Draws from the rows of a matrix of distributions, by inverting each row's CDF in a table.
+
+    The table cuts [0, 1) into equal cells. Most cells lie inside one outcome, so a 16-bit random
+    number and one lookup settle them. A draw that lands in a cell that an outcome's edge splits is
+    finished by binary search, which keeps the distribution exact.
+    """
+
+    def __init__(self, distributions: Array, draws: int) -> None:
+        rows, self._outcomes = distributions.shape
+        wanted = min(1024 * self._outcomes, min(_TABLE_CELLS, draws // 8) // rows, 1 << 16)
+        self._bits = max(wanted, 1).bit_length() - 1
+        cumulative = np.cumsum(distributions, axis=1, dtype=float)
+        # Row r takes the interval [r, r + 1), so that one sorted array serves every row.
+        self._edges = (cumulative / cumulative[:, -1:] + np.arange(rows)[:, None]).ravel()
+        grid = np.arange((rows << self._bits) + 1) / (1 << self._bits)
+        first = np.searchsorted(self._edges, grid[:-1], side="right")
+        whole = self._edges[first] >= grid[1:]
+        self._table = np.where(whole, first % self._outcomes, _SPLIT_CELL).astype(np.int32)
+
+    def draw(self, rows: Array, rng: np.random.Generator) -> Array:
+        """One outcome from each of the distributions numbered in `rows`."""
+        outcomes = np.empty(len(rows), dtype=np.int64)
+        for start in range(0, len(rows), _CHUNK):
+            outcomes[start : start + _CHUNK] = self._draw_chunk(rows[start : start + _CHUNK], rng)
+        return outcomes
+
+    def _draw_chunk(self, rows: Array, rng: np.random.Generator) -> Array:
+        words = rng.integers(1 << 64, size=-(-len(rows) // 4), dtype=np.uint64)
+        cells = rows << self._bits
+        cells |= words.view(np.uint16)[: len(rows)] & np.uint16((1 << self._bits) - 1)
+        outcomes = self._table.take(cells)
+        split = np.flatnonzero(outcomes == _SPLIT_CELL)
+        position = (cells[split] + rng.random(len(split))) / (1 << self._bits)
+        position = np.minimum(position, np.nextafter(rows[split] + 1.0, 0))
+        outcomes[split] = np.searchsorted(self._edges, position, side="right") % self._outcomes
+        return outcomes
+
+
+def corrupt(labels: Any, T: Any, seed: Seed = None) -> Array:
+    """Draw a noisy label for each clean one, independently. `labels` is left as it is.
+
+    Args:
+        labels: Clean class indices, shape N.
+        T: T[i, j] = P(noisy j | clean i), shape K x K, or N x K x K for one matrix an example.
+        seed: An integer or a numpy generator.
+
+    >>> corrupt([0, 0, 1], [[0, 1], [0, 1]], seed=0)
+    array([1, 1, 1])
+    """
+    T = as_transition(T).astype(float, copy=False)
+    labels = as_labels(labels, T.shape[-1])
+    if T.ndim == 2:
+        return Categorical(T, len(labels)).draw(labels, generator(seed))
+    if len(T) != len(labels):
+        raise ValueError(f"T holds {len(T)} matrices for {len(labels)} labels. Give one for each.")
+    return draw_each(T[np.arange(len(labels)), labels], generator(seed))
+
+
+def draw_each(distributions: Array, rng: np.random.Generator) -> Array:
+    """One draw from each row, for distributions that are used only once."""
+    cumulative = np.cumsum(distributions, axis=1)
+    position = rng.random((len(cumulative), 1)) * cumulative[:, -1:]
+    return (position >= cumulative[:, :-1]).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Draws:
+    x: Array
+    clean: Array
+    noisy: Array
+
+
+def sample(world: World, n: int, seed: Seed = None) -> Draws:
+    """`n` independent draws of an input's index, its clean label and its noisy label."""
+    check_draws(n)
+    world, rng = world.in_floats(), generator(seed)
+    joint = (world.weights[:, None] * world.eta)[:, :, None] * world.T
+    sampler = Categorical(joint.reshape(1, -1), n)
+    coordinates = np.indices(joint.shape, dtype=np.int32).reshape(3, -1)
+    draws = np.empty((3, n), dtype=np.int32)
+    first_row = np.zeros(_CHUNK, dtype=np.int64)
+    for start in range(0, n, _CHUNK):
+        cells = sampler.draw(first_row[: n - start], rng)
+        for values, drawn in zip(coordinates, draws, strict=True):
+            values.take(cells, out=drawn[start : start + _CHUNK], mode="clip")
+    return Draws(*draws)
+
+
+def count_chain(n: int, rng: np.random.Generator, first: Array, *conditionals: Array) -> Array:
+    """Count the outcomes of `n` draws along a chain of conditional distributions.
+
+    Each step splits the counts so far by one multinomial draw, so the cost does not grow with `n`.
+    The result has one axis for each link of the chain.
+    """
+    counts = rng.multinomial(n, first)
+    for conditional in conditionals:
+        counts = rng.multinomial(counts, conditional)
+    return counts
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(f"seed is {seed!r}, but it must be a whole number, 0 or more.") from None
+
+
+def check_draws(n: int) -> None:
+    if not isinstance(n, Integral) or not 1 <= n <= MAX_DRAWS:
+        raise ValueError(f"n is {n!r}, but it must be a whole number from 1 to {MAX_DRAWS:.0e}.")
