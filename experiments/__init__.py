@@ -1,0 +1,1 @@
+"""Data sets, presets and runs on disk."""

@@ -1,0 +1,139 @@
+"""Every setting of one training run. Two runs with equal configs give equal results on a CPU."""
+
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from labelnoise.methods.networks import NETWORKS
+from labelnoise.theory.transition import as_transition
+
+Matrix = tuple[tuple[float, ...], ...]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Precision = Literal["auto", "float32", "bfloat16"]
+Part = TypeVar("Part")
+
+PRETRAINED_MODELS = ("resnet50", "encoder")
+MODELS = (*NETWORKS, *PRETRAINED_MODELS)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a method's name stands for. `models` lists the models it is defined for, if not all."""
+
+    correction: Literal["forward", "backward"] | None = None
+    mixup: bool = False
+    models: tuple[str, ...] = MODELS
+
+
+METHODS = {
+    "none": Recipe(),
+    "forward": Recipe("forward"),
+    "backward": Recipe("backward"),
+    "selection": Recipe(),
+    "mixup": Recipe(mixup=True),
+    "fec": Recipe("forward", mixup=True, models=("linear",)),
+    "jec": Recipe("forward", mixup=True, models=PRETRAINED_MODELS),
+    "dividemix": Recipe(mixup=True),
+}
+
+
+class RunConfig(BaseModel):
+    """docs/training.md describes each setting."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    data: str = "digits"
+    train_size: Count | None = None
+    test_size: Count | None = None
+    validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    augment: bool = False
+
+    noise: str | Matrix = "none"
+    labels_per_example: Annotated[int, Field(ge=1, le=100)] = 1
+
+    model: str = "mlp"
+    encoder: str | None = None
+    image_size: Annotated[int, Field(ge=8, le=1024)] = 32
+    encoder_precision: Precision = "auto"
+
+    method: str = "none"
+    transition: Literal["true", "estimated"] | Matrix = "true"
+    estimation_epochs: Count = 10
+    mixup_alpha: Annotated[float, Field(gt=0)] = 4.0
+
+    warmup_epochs: Annotated[int, Field(ge=0)] = 10
+    lambda_u: Annotated[float, Field(ge=0)] = 25.0
+    clean_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    loss_history: Annotated[int, Field(ge=1, le=100)] = 1
+    confidence_penalty: bool = False
+
+    epochs: Annotated[int, Field(ge=1, le=100_000)] = 30
+    optimizer: Literal["sgd", "adamw"] = "sgd"
+    learning_rate: Annotated[float, Field(gt=0)] = 0.02
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    weight_decay: Annotated[float, Field(ge=0)] = 5e-4
+    batch_size: Count = 128
+    milestones: tuple[Count, ...] = ()
+    max_steps: Count | None = None
+    precision: Precision = "auto"
+
+    margin_epoch: Count | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> Self:
+        """Validate `settings`, with errors that name the setting and the fix."""
+        for name in settings.keys() - cls.model_fields.keys():
+            close = get_close_matches(name.lower(), cls.model_fields, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
+            raise ValueError(f"Unknown setting {name!r}. {hint}")
+        try:
+            return cls(**settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["type"] == "value_error":
+                raise ValueError(str(first["ctx"]["error"])) from None
+            raise ValueError(
+                f"{first['loc'][0]} is {first['input']!r:.60}. {first['msg']}."
+            ) from None
+
+    def changed(self, **settings: Any) -> Self:
+        return self.of(self.model_dump() | settings)
+
+    def part(self, kind: type[Part]) -> Part:
+        """The settings that the dataclass `kind` has fields for."""
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
+
+    @property
+    def recipe(self) -> Recipe:
+        return METHODS[self.method]
+
+    @property
+    def frozen_encoder(self) -> str | None:
+        """The encoder whose cached features are the inputs, if it is not itself trained."""
+        return None if self.model in PRETRAINED_MODELS else self.encoder
+
+    @field_validator("noise", "transition", mode="before")
+    @classmethod
+    def _matrix_as_floats(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return value
+        if value is True:
+            return "true"
+        return as_transition(value).astype(float).round(15).tolist()
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        for kind, name, known in (("model", self.model, MODELS), ("method", self.method, METHODS)):
+            if name not in known:
+                raise ValueError(f"Unknown {kind} {name!r}. Use one of {', '.join(known)}.")
+        if self.model not in self.recipe.models:
+            raise ValueError(
+                f"The method {self.method} needs the model {' or '.join(self.recipe.models)}, "
+                f"not {self.model}."
+            )
+        if self.encoder is None and (self.model in PRETRAINED_MODELS or self.method == "fec"):
+            raise ValueError("This run needs an encoder. Set encoder to a hub name or a folder.")
+        return self

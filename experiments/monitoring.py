@@ -1,0 +1,118 @@
+"""What is recorded after each epoch, and what the theory predicts for it."""
+
+from dataclasses import asdict
+
+import numpy as np
+from scipy.special import softmax
+
+from labelnoise.experiments.labelling import Examples
+from labelnoise.storage.documents import Document
+from labelnoise.theory.memorization import overfitted_map
+from labelnoise.theory.metrics import ece, ece_floor
+from labelnoise.theory.predictions import ideal, overfitted, uncertainty
+from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.worlds import World
+
+VERTEX_CONFIDENCE = 0.9
+"""An example is at a vertex when its output gives that class at least this much."""
+
+NOT_LEFT = -1
+
+
+def held_out_metrics(logits: Array, labels: Array) -> Document:
+    outputs = softmax(logits.astype(float), axis=1)
+    confidence = outputs.max(axis=1)
+    return _scores("test", outputs, labels) | {
+        "test_confidence": confidence.mean(),
+        "test_ece_floor": ece_floor(confidence),
+    }
+
+
+def train_metrics(logits: Array, examples: Examples, optimum: Array | None) -> Document:
+    """With several labels an example, "noisy" is the first. `optimum` is each example's k*."""
+    outputs = softmax(logits.astype(float), axis=1)
+    noisy = examples.noisy[:, 0]
+    metrics = _scores("train_clean", outputs, examples.clean) | _scores(
+        "train_noisy", outputs, noisy
+    )
+    metrics["train_confidence"] = outputs.max(axis=1).mean()
+    if examples.eta is not None:
+        metrics["train_fresh_accuracy"] = pick(examples.eta, outputs.argmax(axis=1)).mean()
+    for name, vertex in (("clean", examples.clean), ("noisy", noisy), ("optimal", optimum)):
+        share = None if vertex is None else np.mean(pick(outputs, vertex) >= VERTEX_CONFIDENCE)
+        metrics[f"at_{name}_vertex"] = share
+    if optimum is not None and (contested := optimum != noisy).any():
+        # Only where k* is not the noisy label can the two accounts of the collapse be told apart.
+        for name, vertex in (("noisy", noisy), ("optimal", optimum)):
+            at_vertex = pick(outputs, vertex)[contested] >= VERTEX_CONFIDENCE
+            metrics[f"contested_at_{name}_vertex"] = at_vertex.mean()
+    return metrics
+
+
+def _scores(prefix: str, outputs: Array, labels: Array | None) -> Document:
+    if labels is None:
+        return {f"{prefix}_accuracy": None, f"{prefix}_ece": None}
+    accuracy = np.mean(outputs.argmax(axis=1) == labels)
+    return {f"{prefix}_accuracy": accuracy, f"{prefix}_ece": ece(outputs, labels)}
+
+
+def optimal_vertices(examples: Examples, matrices: Array | None) -> Array | None:
+    if matrices is None:
+        return None
+    return overfitted_map(matrices)[examples.groups, examples.noisy[:, 0]]
+
+
+def predictions(examples: Examples, matrices: Array | None) -> Document | None:
+    """The overfitted theorem's numbers for these training examples, where it applies.
+
+    With a known η(x) they include the ideal regime's numbers and the mean of δ(x).
+    """
+    if matrices is None or examples.clean is None or examples.noisy.shape[1] > 1:
+        return None
+    if examples.eta is not None:
+        T = matrices[0] if len(matrices) == 1 else matrices[examples.groups]
+        world = World(np.full(len(examples), 1 / len(examples)), examples.eta, T)
+        return {
+            "overfitted": asdict(overfitted(world)),
+            "ideal": asdict(ideal(world)),
+            "mean_uncertainty": world.expect(uncertainty(world)),
+        }
+    # The accuracy is linear in η, so each group can stand as one input with its class shares.
+    counts = np.zeros(matrices.shape[:2])
+    np.add.at(counts, (examples.groups, examples.clean), 1)
+    sizes = counts.sum(axis=1)
+    used = sizes > 0
+    memorized = overfitted(
+        World(sizes[used] / len(examples), counts[used] / sizes[used, None], matrices[used])
+    )
+    return {
+        "overfitted": {
+            method: {"accuracy": scores.accuracy, "ece": scores.ece}
+            for method, scores in (("nc", memorized.nc), ("fc", memorized.fc))
+        }
+    }
+
+
+def track_escapes(
+    tracked: dict[str, Array], logits: Array, optimum: Array, epoch: int
+) -> dict[str, Array]:
+    """Follow the examples that are predicted as another class than k* when tracking starts.
+
+    For each, the record has its row, its margin over k* then, and the first epoch at which k*
+    caught up with that class. An empty `tracked` starts the record.
+    """
+    if not tracked:
+        vertex = logits.argmax(axis=1)
+        rows = np.flatnonzero(vertex != optimum)
+        margin = (pick(logits, vertex) - pick(logits, optimum))[rows]
+        return {
+            "row": rows,
+            "vertex": vertex[rows],
+            "margin": margin,
+            "left": np.full(len(rows), NOT_LEFT),
+        }
+    rows = tracked["row"]
+    caught_up = pick(logits[rows], optimum[rows]) >= pick(logits[rows], tracked["vertex"])
+    return tracked | {
+        "left": np.where(caught_up & (tracked["left"] == NOT_LEFT), epoch, tracked["left"])
+    }

@@ -1,0 +1,1 @@
+"""Plots and HTML reports, drawn from stored results only."""

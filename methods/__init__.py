@@ -1,0 +1,1 @@
+"""What users train with: losses, networks, training methods and the training loop."""

@@ -1,0 +1,62 @@
+"""Where and in what precision a network runs."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A device and the speed options used on it. Every option also works on the CPU."""
+
+    device: torch.device
+    bfloat16: bool = False
+    compile: bool = False
+
+    @classmethod
+    def choose(
+        cls, device: str = "auto", precision: str = "auto", compile: bool | None = None
+    ) -> "Backend":
+        """Resolve "auto": a CUDA GPU if there is one, and on it bfloat16 and compilation."""
+        chosen = _find_device(device)
+        on_gpu = chosen.type == "cuda"
+        if precision == "auto":
+            native = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+            precision = "bfloat16" if native else "float32"
+        return cls(chosen, precision == "bfloat16", on_gpu if compile is None else compile)
+
+    @property
+    def precision(self) -> str:
+        return "bfloat16" if self.bfloat16 else "float32"
+
+    @property
+    def device_name(self) -> str:
+        return torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "cpu"
+
+    def place(self, module: ModuleT) -> ModuleT:
+        """Move `module` to the device, with its convolution weights in channels-last layout."""
+        return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+
+CPU = Backend(torch.device("cpu"))
+
+
+def _find_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, _, index = name.partition(":")
+    if name != "cpu" and not (kind == "cuda" and (index or "0").isdigit()):
+        raise ValueError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"Device {name!r} is not available: torch sees {torch.cuda.device_count()} GPUs. "
+            "Use --device auto, or install a CUDA build of torch."
+        )
+    return torch.device(name)

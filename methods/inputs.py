@@ -1,0 +1,95 @@
+"""A data set's inputs, served in batches on the training device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from labelnoise.theory.probability import Array
+
+CROP_PADDING = 4
+
+
+class Inputs(Protocol):
+    """Feature vectors, or channels-first images with values in [0, 1]."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one input."""
+
+    def __len__(self) -> int: ...
+
+    def subset(self, rows: Array) -> "Inputs": ...
+
+    def to(self, device: torch.device) -> "Inputs": ...
+
+    def batches(
+        self, rows: Array, batch_size: int, augment: np.random.Generator | None = None
+    ) -> Iterator[Tensor]:
+        """The inputs at `rows`, in that order. With `augment`, images are cropped and flipped."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """Inputs that stay on the device: float feature vectors, or uint8 images of shape C x H x W."""
+
+    values: Tensor
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape[1:])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def subset(self, rows: Array) -> "InMemory":
+        return InMemory(self.values[upload(rows, self.values.device)])
+
+    def to(self, device: torch.device) -> "InMemory":
+        return InMemory(self.values.to(device))
+
+    def batches(
+        self, rows: Array, batch_size: int, augment: np.random.Generator | None = None
+    ) -> Iterator[Tensor]:
+        indices = upload(rows, self.values.device)
+        if self.values.ndim == 2:
+            return (self.values[batch] for batch in indices.split(batch_size))
+        if augment is None:
+            return (to_unit_range(self.values[batch]) for batch in indices.split(batch_size))
+        # Drawn on the host, so that one seed gives the same crops on every device.
+        positions = 2 * CROP_PADDING + 1
+        moves = upload(
+            augment.integers((positions, positions, 2), size=(len(rows), 3)), indices.device
+        )
+        return (
+            to_unit_range(crop_and_flip(self.values[batch], batch_moves))
+            for batch, batch_moves in zip(
+                indices.split(batch_size), moves.split(batch_size), strict=True
+            )
+        )
+
+
+def upload(values: Array, device: torch.device) -> Tensor:
+    """Copy an array to the device without making the host wait for the device's queue."""
+    tensor = torch.from_numpy(np.ascontiguousarray(values))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+def to_unit_range(images: Tensor) -> Tensor:
+    return images.to(torch.float32, memory_format=torch.channels_last).div_(255)
+
+
+def crop_and_flip(images: Tensor, moves: Tensor) -> Tensor:
+    """Pad with black, crop back to size, and mirror. A row of `moves` is (top, left, mirror)."""
+    count, _, height, width = images.shape
+    padded = functional.pad(images, [CROP_PADDING] * 4).permute(0, 2, 3, 1)
+    top, left, mirror = moves[:, :1], moves[:, 1:2], moves[:, 2:]
+    across = torch.arange(width, device=images.device)
+    rows = top + torch.arange(height, device=images.device)
+    columns = left + torch.where(mirror == 1, width - 1 - across, across)
+    each = torch.arange(count, device=images.device)
+    return padded[each[:, None, None], rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)

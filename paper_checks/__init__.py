@@ -1,0 +1,1 @@
+"""The papers' claims, each with the checks that decide it."""

@@ -1,0 +1,180 @@
+"""The named sets of runs behind `labelnoise reproduce`, with the paper's published accuracies."""
+
+from dataclasses import dataclass
+
+from labelnoise.experiments.grids import Cell
+from labelnoise.experiments.presets import LINEAR_HEAD, PRESETS, Settings
+
+PUBLISHED_SOURCE = (
+    "Published accuracies are second-hand: they come from a public summary of the paper's main "
+    "table, which is not in the supplement. They appear to use uniform noise, and are shown there."
+)
+
+_COLUMNS = (
+    "cifar10-uniform-50", "cifar10-uniform-80", "cifar10-uniform-90",
+    "cifar100-uniform-50", "cifar100-uniform-80", "clothing1m",
+)  # fmt: skip
+_ROWS = {
+    "none": (79.4, 62.9, 42.7, 46.7, 19.9, 69.03),
+    "forward": (79.8, 63.3, 42.9, 46.6, 19.9, 69.84),
+    "dividemix": (94.6, 93.2, 76.0, 74.6, 60.2, 74.76),
+    "fec": (87.3, 85.6, 82.5, 58.6, 52.7, 61.85),
+    "jec": (88.8, 78.5, 68.5, 64.9, 50.1, 72.24),
+}
+PUBLISHED = {
+    (preset, method): accuracy
+    for method, row in _ROWS.items()
+    for preset, accuracy in zip(_COLUMNS, row, strict=True)
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`memorizes` marks runs that are meant to fit their labels, where the overfitted theorem applies."""
+
+    title: str
+    about: str
+    cells: tuple[Cell, ...]
+    trials: int = 3
+    memorizes: bool = False
+
+
+def _preset_cell(preset: str, method: str, changes: Settings | None = None) -> Cell:
+    settings = PRESETS[preset].paper | PRESETS[preset].ours
+    return Cell(
+        settings["data"],
+        settings.get("noise", "real") + (", long" if preset.endswith("long") else ""),
+        method,
+        {"method": method} | (changes or {}),
+        preset,
+        published=None if changes else PUBLISHED.get((preset, method)),
+    )
+
+
+def _nc_and_fc(settings: Settings) -> tuple[Cell, ...]:
+    return tuple(
+        Cell(settings["data"], settings["noise"], method, settings | {"method": method})
+        for method in ("none", "forward")
+    )
+
+
+def _linear_head(data: str, noise: str, method: str, labels: int = 1) -> Cell:
+    settings = LINEAR_HEAD | {"data": data, "noise": noise, "method": method}
+    settings |= {
+        "labels_per_example": labels,
+        "validation_share": 0.1,
+        "encoder_precision": "bfloat16",
+    }
+    comparable = method == "fec" and labels == 1
+    preset = f"{data}-{noise.replace(':0.', '-')}0"
+    return Cell(
+        data,
+        noise,
+        method if labels == 1 else f"{method}, {labels} labels",
+        settings,
+        candidates=[{"weight_decay": decay} for decay in (0.001, 0.01, 0.1)],
+        published=PUBLISHED.get((preset, method)) if comparable else None,
+    )
+
+
+def _fec_cells() -> tuple[Cell, ...]:
+    noises = [("cifar10", f"uniform:{rate}") for rate in (0.2, 0.5, 0.8, 0.9)]
+    noises += [("cifar10n", f"human:{name}") for name in ("aggregate", "worst")]
+    return (
+        _linear_head("cifar10", "none", "none"),
+        *(
+            _linear_head(data, noise, method)
+            for data, noise in noises
+            for method in ("none", "fec")
+        ),
+        *(_linear_head("cifar10", "uniform:0.9", "fec", labels) for labels in (2, 3, 5, 10)),
+    )
+
+
+def _preset_steps() -> tuple[Cell, ...]:
+    few = {"epochs": 2, "max_steps": 1, "warmup_epochs": 1, "train_size": 128, "test_size": 64}
+    other_methods = ("none", "backward", "selection", "mixup", "dividemix", "fec", "jec")
+    return (
+        *(_preset_cell(preset, "forward", few) for preset in PRESETS),
+        *(_preset_cell("cifar10-uniform-50", method, few) for method in other_methods),
+    )
+
+
+_SMALL_CNN = {
+    "data": "cifar10",
+    "model": "cnn",
+    "test_size": 2000,
+    "epochs": 60,
+    "milestones": (45,),
+}
+_TABLE_METHODS = ("none", "forward", "selection", "dividemix", "fec", "jec")
+
+SUITES: dict[str, Suite] = {
+    "fc-table": Suite(
+        "The paper's main table",
+        "Every 120-epoch CIFAR preset and Clothing1M, at full size, with each method. It needs a GPU.",
+        tuple(
+            _preset_cell(preset, method)
+            for preset in PRESETS
+            for method in _TABLE_METHODS
+            if not preset.endswith("long") and (preset, method) != ("clothing1m", "selection")
+        ),
+        memorizes=True,
+    ),
+    "fc-120": Suite(
+        "NC and FC for 120 epochs",
+        "PreActResNet-18 on CIFAR-10 at 50% uniform noise, on the paper's schedule. It needs a GPU.",
+        tuple(_preset_cell("cifar10-uniform-50", method) for method in ("none", "forward")),
+        trials=1,
+        memorizes=True,
+    ),
+    "fc-figure1": Suite(
+        "The paper's Figure 1",
+        "PreActResNet-18 on CIFAR-10 for 800 epochs, with and without correction. It needs a GPU.",
+        tuple(_preset_cell("cifar10-long", method) for method in ("none", "forward")),
+        trials=1,
+        memorizes=True,
+    ),
+    "fc-collapse": Suite(
+        "Rise and collapse",
+        "A reduced stand-in for the paper's Figure 1: a small CNN on a subset of CIFAR-10, with no "
+        "augmentation, for long enough to memorize.",
+        _nc_and_fc(_SMALL_CNN | {"noise": "symmetric:0.5", "train_size": 5000, "margin_epoch": 10}),
+        memorizes=True,
+    ),
+    "fc-off-diagonal": Suite(
+        "Column maxima off the diagonal",
+        "A reduced run under a noise that the paper lacks. Every odd label is likelier to come from "
+        "the class before it than from its own, so k* is not the noisy label.",
+        _nc_and_fc(_SMALL_CNN | {"noise": "outvoted:0.6", "train_size": 2000}),
+        memorizes=True,
+    ),
+    "fc-cifar10h": Suite(
+        "People's votes as η(x)",
+        "CIFAR-10H's votes stand as the clean posterior of real images, and an MLP on frozen "
+        "features memorizes labels that are drawn from them and then corrupted.",
+        _nc_and_fc(
+            {"data": "cifar10h", "noise": "symmetric:0.5", "model": "mlp", "epochs": 100}
+            | {
+                "encoder": LINEAR_HEAD["encoder"],
+                "encoder_precision": "bfloat16",
+                "milestones": (75,),
+            }
+        ),
+        memorizes=True,
+    ),
+    "fc-fec": Suite(
+        "FEC on CIFAR-10",
+        "A linear head on frozen DINOv2-small features of all of CIFAR-10, with mixup and forward "
+        "correction (fec) or with neither (none). The paper's encoder is unknown. Each seed holds "
+        "out a tenth of its noisy labels to choose the weight decay from 0.001, 0.01 and 0.1.",
+        _fec_cells(),
+    ),
+    "fc-presets": Suite(
+        "Every preset for a few steps",
+        "A reduced run that shows only that each full-size model and method trains. Its accuracies "
+        "mean nothing.",
+        _preset_steps(),
+        trials=1,
+    ),
+}
