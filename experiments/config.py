@@ -1,5 +1,6 @@
 """Every setting of one training run. Two runs with equal configs give equal results on a CPU."""
 
+import hashlib
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from labelnoise.methods.networks import NETWORKS
+from labelnoise.storage.documents import to_json
 from labelnoise.theory.transition import as_transition
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -105,6 +107,13 @@ class RunConfig(BaseModel):
     def part(self, kind: type[Part]) -> Part:
         """The settings that the dataclass `kind` has fields for."""
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
+
+    @property
+    def digest(self) -> str:
+        """A short hash. It leaves out defaults, so that a setting added later changes no name."""
+        return hashlib.sha256(to_json(self.model_dump(exclude_defaults=True)).encode()).hexdigest()[
+            :8
+        ]
 
     @property
     def recipe(self) -> Recipe:

@@ -139,7 +139,8 @@ def correction_matrices(
     if config.transition != "true":
         if len(config.transition) != len(data.classes):
             raise ValueError(
-                f"transition is for {len(config.transition)} classes, but the data have {len(data.classes)}."
+                f"transition is for {len(config.transition)} classes, but the data have "
+                f"{len(data.classes)}."
             )
         return np.array(config.transition)[None]
     if data.matrices is None:

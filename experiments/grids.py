@@ -1,6 +1,5 @@
 """Sets of runs: cells, each repeated over seeds, with any search settled on noisy validation labels."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,6 @@ from labelnoise.experiments.datasets.download import MissingDataError
 from labelnoise.experiments.presets import OURS, USER, Settings, resolve
 from labelnoise.experiments.runs import Execution, Run, is_finished, train
 from labelnoise.methods.training import DivergedError
-from labelnoise.storage.documents import to_json
 
 
 @dataclass(frozen=True)
@@ -41,12 +39,12 @@ class CellRuns:
 
 
 def run_cell(
-    cell: Cell, trials: int, changes: Settings, folder: Path, execution: Execution
+    cell: Cell, seeds: range, changes: Settings, folder: Path, execution: Execution
 ) -> CellRuns:
     """Run or resume a cell's seeds. `changes` are the user's settings, laid over the cell's."""
     result = CellRuns(cell)
     try:
-        for seed in range(trials):
+        for seed in seeds:
             runs = [
                 _run(cell, each | {"seed": seed}, changes, folder, execution)
                 for each in cell.candidates
@@ -73,10 +71,8 @@ def _run(
     origins |= {
         name: OURS for name, origin in origins.items() if origin == USER and name not in changes
     }
-    # Defaults are left out of the name, so that a setting added later does not orphan old runs.
-    digest = hashlib.sha256(to_json(config.model_dump(exclude_defaults=True)).encode()).hexdigest()
     label = re.sub(r"[^\w.]+", "-", f"{cell.dataset} {cell.noise} {cell.method}").strip("-")
-    run_folder = folder / f"{label}-seed{config.seed}-{digest[:8]}"
+    run_folder = folder / f"{label}-seed{config.seed}-{config.digest}"
     if execution.out_of_time and not is_finished(run_folder):
         return None
     return train(config, run_folder, execution, origins)

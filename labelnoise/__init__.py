@@ -1,0 +1,61 @@
+"""What label noise does to a classifier, and whether correcting the loss helps.
+
+The names in `__all__` and the module `labelnoise.strategies` are the public interface. Each name
+is imported on first use, so that `import labelnoise` is quick and does not load torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from labelnoise.methods.losses import ForwardLoss as ForwardLoss
+    from labelnoise.simulate.bridge import simulate_bridge as simulate_bridge
+    from labelnoise.simulate.continuous_worlds import ContinuousWorld as ContinuousWorld
+    from labelnoise.simulate.continuous_worlds import gaussian_mixture as gaussian_mixture
+    from labelnoise.simulate.noise import inject_noise as inject_noise
+    from labelnoise.simulate.noise import noise_matrix as noise_matrix
+    from labelnoise.simulate.sampling import corrupt as corrupt
+    from labelnoise.simulate.sampling import sample as sample
+    from labelnoise.simulate.simulator import simulate_world as simulate_world
+    from labelnoise.theory.bridge import annotators_needed as annotators_needed
+    from labelnoise.theory.bridge import exact_bridge as exact_bridge
+    from labelnoise.theory.flow import escape_time as escape_time
+    from labelnoise.theory.metrics import ece as ece
+    from labelnoise.theory.metrics import positive_class_ece as positive_class_ece
+    from labelnoise.theory.predictions import predict as predict
+    from labelnoise.theory.worlds import World as World
+    from labelnoise.world_files import load_world as load_world
+
+_HOMES = {
+    "ContinuousWorld": "simulate.continuous_worlds",
+    "ForwardLoss": "methods.losses",
+    "World": "theory.worlds",
+    "annotators_needed": "theory.bridge",
+    "corrupt": "simulate.sampling",
+    "ece": "theory.metrics",
+    "escape_time": "theory.flow",
+    "exact_bridge": "theory.bridge",
+    "gaussian_mixture": "simulate.continuous_worlds",
+    "inject_noise": "simulate.noise",
+    "load_world": "world_files",
+    "noise_matrix": "simulate.noise",
+    "positive_class_ece": "theory.metrics",
+    "predict": "theory.predictions",
+    "sample": "simulate.sampling",
+    "simulate_bridge": "simulate.bridge",
+    "simulate_world": "simulate.simulator",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'labelnoise' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -11,6 +11,8 @@ from labelnoise.theory.probability import Array, pick
 from labelnoise.theory.repeated_labels import BridgePoint, Scheme, check_request
 from labelnoise.theory.worlds import World
 
+TRIALS = 20_000
+
 _MAX_ENTRIES = 50_000_000
 
 
@@ -19,7 +21,7 @@ def simulate_bridge(
     labels: int,
     scheme: Scheme = "pairs",
     *,
-    trials: int = 20_000,
+    trials: int = TRIALS,
     seed: Seed = None,
     confidence: float = 0.95,
 ) -> BridgePoint[Interval]:

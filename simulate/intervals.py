@@ -81,8 +81,10 @@ def best_score_interval(
     return Interval.around(float(estimate), float(held_out - below), float(estimate + above), most)
 
 
-def across_runs(values: Array | list[float], alpha: float = 0.05) -> Interval:
-    """Student's t interval for the mean of two or more runs' proportions."""
-    values = np.asarray(values, float)
-    radius = stdtrit(len(values) - 1, 1 - alpha / 2) * values.std(ddof=1) / np.sqrt(len(values))
-    return Interval.around(values.mean(), values.mean() - radius, values.mean() + radius)
+def across_runs(values: Array, alpha: float = 0.05) -> Interval:
+    """Student's t interval for the mean of two or more independent runs."""
+    mean = float(values.mean())
+    radius = (
+        float(stdtrit(len(values) - 1, 1 - alpha / 2) * values.std(ddof=1)) / len(values) ** 0.5
+    )
+    return Interval(mean, mean - radius, mean + radius)

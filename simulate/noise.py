@@ -147,7 +147,8 @@ def inject_noise(
         noise: A name such as "symmetric:0.5", one T, or a stack of matrices.
         groups: Which matrix of a stack each example uses. By default, a stack with a matrix for
             every example is used in order, and named groups are assigned at random.
-        repeats: With more than 1, the result's labels are N x `repeats` draws from each clean label.
+        repeats: With more than 1, the result's labels are N x `repeats` draws from each clean
+            label.
     """
     rng = generator(seed)
     labels = as_labels(labels, classes)

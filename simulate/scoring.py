@@ -24,7 +24,8 @@ def calibration_error(
     """The ECE with equal confidences pooled, for fits that are fixed.
 
     It is the largest mean of sign(confidence) x (correct - confidence) over all choices of sign.
-    `pilot_counts` are independent counts for the same fits, and choose the signs of the lower bound.
+    `pilot_counts` are independent counts for the same fits, and choose the signs of the lower
+    bound.
     """
     classes = fits.shape[-1]
     fits = fits.reshape(-1, classes)

@@ -37,6 +37,19 @@ class Format:
     def read(self, path: Path) -> Document:
         return self.check(read_json(path), path)
 
+    def check_replaceable(self, path: Path, **same: Any) -> None:
+        """Refuse a file at `path` unless it is of this format, with the entries in `same`."""
+        if not path.exists():
+            return
+        try:
+            stored = self.read(path)
+        except ValueError:
+            stored = None
+        if stored is None or any(stored.get(key) != value for key, value in same.items()):
+            raise ValueError(
+                f"{path} holds other results, which would be lost. Choose another folder."
+            )
+
     def write(self, path: Path, content: Document) -> None:
         write_atomically(path, to_json(self.stamp(content)) + "\n")
 

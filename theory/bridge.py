@@ -18,20 +18,26 @@ from labelnoise.theory.probability import Array, argmax, pick
 from labelnoise.theory.repeated_labels import FIT_TOLERANCE, BridgePoint, Scheme, check_request
 from labelnoise.theory.worlds import World
 
-MAX_TERMS = 20_000
+MAX_TERMS = 100_000
 """The longest sum, in inputs times count vectors, for which FC is fitted term by term."""
 
+_SHORT_SUM = 2000
 _MAX_INFORMATION_TERMS = 3_000_000
 
 
-def term_count(world: World, labels: int) -> int:
+def is_short_sum(world: World, labels: int) -> bool:
+    """Whether the exact sum takes no longer than a simulation would."""
+    return labels >= 1 and _term_count(world, labels) <= _SHORT_SUM
+
+
+def _term_count(world: World, labels: int) -> int:
     return world.inputs * comb(labels + world.class_count - 1, labels)
 
 
 def exact_bridge(world: World, labels: int, scheme: Scheme = "pairs") -> BridgePoint[float]:
     """Accuracy, ECE and information with `labels` noisy labels for each input, without sampling."""
     check_request(labels, scheme)
-    if term_count(world, labels) > MAX_TERMS:
+    if _term_count(world, labels) > MAX_TERMS:
         raise ValueError(
             f"The sum for {labels} labels has more than {MAX_TERMS:,} terms. Simulate it instead."
         )
@@ -79,7 +85,7 @@ def annotators_needed(world: World, share: float = 0.95, about: str = "label") -
     too_few, sufficient = 0, 1
     while not enough(sufficient):
         too_few, sufficient = sufficient, 2 * sufficient
-        if term_count(world, sufficient) * world.class_count > _MAX_INFORMATION_TERMS:
+        if _term_count(world, sufficient) * world.class_count > _MAX_INFORMATION_TERMS:
             return None
     while sufficient - too_few > 1:
         middle = (too_few + sufficient) // 2

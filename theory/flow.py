@@ -14,7 +14,6 @@ from scipy.special import softmax
 
 from labelnoise.theory.probability import Array, Number, argmax, as_numbers, maxima
 
-
 MAX_MARGIN = 30
 """Past this, the moment of escape is shorter than a float can resolve beside the wait for it."""
 
@@ -23,7 +22,7 @@ def logit_gradient(p: Array, column: Array) -> Array:
     """p - q, where q is the reverse posterior, at the softmax outputs `p` (last axis K)."""
     # Written with differences of the column, since p - q itself cancels near a vertex.
     shortfall = p @ (column[:, None] - column[None, :])
-    return p * shortfall / (p @ column)[..., None]
+    return p * shortfall / (p @ column[:, None])
 
 
 def simplex_velocity(p: Array, column: Array) -> Array:

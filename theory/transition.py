@@ -61,7 +61,7 @@ def is_singular(T: Array) -> Array:
     matrices = T.reshape(-1, *T.shape[-2:])
     singular = np.linalg.svd(matrices.astype(float), compute_uv=False)[:, -1] < _SINGULAR_VALUE
     if is_exact(T) and singular.any():
-        singular[singular] = [_exact_rank(matrix) < len(matrix) for matrix in matrices[singular]]
+        singular[singular] = [exact_rank(matrix) < len(matrix) for matrix in matrices[singular]]
     return singular.reshape(T.shape[:-2])
 
 
@@ -70,7 +70,7 @@ def noisy_distribution(clean: Array, T: Array) -> Array:
     return (clean[..., None, :] @ T)[..., 0, :]
 
 
-def _exact_rank(matrix: Array) -> int:
+def exact_rank(matrix: Array) -> int:
     # Imported here because sympy is slow to load and few matrices come this far.
     from sympy import QQ
     from sympy.polys.matrices import DomainMatrix

@@ -1,0 +1,57 @@
+"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import labelnoise
+from labelnoise.cli import reports, training, worlds
+from labelnoise.cli.output import show_warning
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (
+    reports.verify,
+    worlds.predict,
+    worlds.simulate,
+    worlds.bridge,
+    training.train,
+    training.reproduce,
+    training.gpu_check,
+    reports.figures,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"labelnoise {labelnoise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """What label noise does to a classifier, and whether correcting the loss helps."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input gets one message on standard error, and exit status 2."""
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            app(arguments, prog_name="labelnoise")
+        except (ValueError, OSError) as error:
+            typer.echo(f"error: {error}", err=True)
+            sys.exit(2)

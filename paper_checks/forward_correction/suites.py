@@ -112,7 +112,8 @@ _TABLE_METHODS = ("none", "forward", "selection", "dividemix", "fec", "jec")
 SUITES: dict[str, Suite] = {
     "fc-table": Suite(
         "The paper's main table",
-        "Every 120-epoch CIFAR preset and Clothing1M, at full size, with each method. It needs a GPU.",
+        "Every 120-epoch CIFAR preset and Clothing1M, at full size, with each method. It needs a "
+        "GPU.",
         tuple(
             _preset_cell(preset, method)
             for preset in PRESETS
@@ -123,7 +124,8 @@ SUITES: dict[str, Suite] = {
     ),
     "fc-120": Suite(
         "NC and FC for 120 epochs",
-        "PreActResNet-18 on CIFAR-10 at 50% uniform noise, on the paper's schedule. It needs a GPU.",
+        "PreActResNet-18 on CIFAR-10 at 50% uniform noise, on the paper's schedule. It needs a "
+        "GPU.",
         tuple(_preset_cell("cifar10-uniform-50", method) for method in ("none", "forward")),
         trials=1,
         memorizes=True,
@@ -135,6 +137,16 @@ SUITES: dict[str, Suite] = {
         trials=1,
         memorizes=True,
     ),
+    "fc-digits": Suite(
+        "Handwritten digits",
+        "A small stand-in for the paper's Figure 1 that needs no download: an MLP on "
+        "scikit-learn's digits at 50% symmetric noise, with the true T.",
+        _nc_and_fc(
+            {"data": "digits", "noise": "symmetric:0.5", "model": "mlp", "epochs": 250}
+            | {"optimizer": "adamw", "learning_rate": 1e-3, "weight_decay": 0}
+        ),
+        memorizes=True,
+    ),
     "fc-collapse": Suite(
         "Rise and collapse",
         "A reduced stand-in for the paper's Figure 1: a small CNN on a subset of CIFAR-10, with no "
@@ -144,8 +156,8 @@ SUITES: dict[str, Suite] = {
     ),
     "fc-off-diagonal": Suite(
         "Column maxima off the diagonal",
-        "A reduced run under a noise that the paper lacks. Every odd label is likelier to come from "
-        "the class before it than from its own, so k* is not the noisy label.",
+        "A reduced run under a noise that the paper lacks. Every odd label is likelier to come "
+        "from the class before it than from its own, so k* is not the noisy label.",
         _nc_and_fc(_SMALL_CNN | {"noise": "outvoted:0.6", "train_size": 2000}),
         memorizes=True,
     ),

@@ -1,0 +1,98 @@
+"""From a folder's results.json to its figures and its one self-contained HTML page."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+
+from labelnoise.figures import dynamics, regimes
+from labelnoise.figures.style import RC, Plot
+from labelnoise.figures.training import reproduction_plots
+from labelnoise.figures.typeset import data_url, typeset
+from labelnoise.storage.atomic import write_atomically
+from labelnoise.storage.documents import Document
+from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE, VERIFICATION
+from labelnoise.storage.text import read_json
+
+REPORT_FILE = "report.html"
+
+_STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
+    "simplex": lambda study: [dynamics.simplex(study)],
+    "escape": lambda study: [dynamics.escape(study)],
+    "gain_loss": lambda study: [regimes.gain_loss(study)],
+    "noise_rates": lambda study: [regimes.noise_rates(study)],
+    "bridge": lambda study: [regimes.bridge(study)],
+    "digits": reproduction_plots,
+}
+
+
+def draw_report(folder: Path) -> list[Path]:
+    """Write report.html, and each figure as PNG and PDF under figures/. Returns the files."""
+    source = folder / RESULTS_FILE
+    results = read_json(source)
+    try:
+        with matplotlib.rc_context(RC):
+            files = _render(results, source)
+    except (KeyError, IndexError, TypeError, AttributeError, jinja2.UndefinedError) as error:
+        raise ValueError(
+            f"{source} is incomplete or was edited ({type(error).__name__}: {error}). Run the "
+            "command that made it again."
+        ) from error
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    return [folder / name for name in files]
+
+
+def _render(results: Any, source: Path) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+
+    def embed(plots: Iterable[Plot]) -> list[Document]:
+        embedded = []
+        for plot in plots:
+            files.update(
+                {f"figures/{plot.name}.{kind}": plot.render(kind) for kind in ("png", "pdf")}
+            )
+            embedded.append(
+                {
+                    "url": data_url("image/png", files[f"figures/{plot.name}.png"]),
+                    "caption": plot.caption,
+                }
+            )
+        return embedded
+
+    if isinstance(results, dict) and results.get("format") == REPRODUCTION.name:
+        template, plots = (
+            "reproduction.html",
+            {"suite": embed(reproduction_plots(REPRODUCTION.check(results, source)))},
+        )
+    else:
+        studies = VERIFICATION.check(results, source)["studies"]
+        template, plots = (
+            "verification.html",
+            {name: embed(_STUDY_PLOTS[name](study)) for name, study in studies.items()},
+        )
+    page = _templates().get_template(template).render(results=results, plots=plots)
+    return {REPORT_FILE: page.encode()} | files
+
+
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("labelnoise.figures"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"typeset": typeset, "listed": _listed, "number": _number}
+    return environment
+
+
+def _listed(value: Any) -> str:
+    """Nested lists without the quotes around their fractions."""
+    return f"({', '.join(map(_listed, value))})" if isinstance(value, list) else str(value)
+
+
+def _number(value: float) -> str:
+    return f"{value:.5f}" if value == 0 or 1e-4 <= abs(value) < 1e3 else f"{value:.4g}"

@@ -1,0 +1,85 @@
+"""The look that all figures share, and how one is saved."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+)
+GREY = "#555555"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
+MARKERS = "os^Dv<"
+
+METHOD_COLOURS = {"nc": VERMILION, "fc": BLUE}
+METHOD_MARKERS = {"nc": "s", "fc": "o"}
+
+RC: Any = {
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+    # Names come from stored results, and a dollar sign in one must stay a dollar sign.
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`name` is the stem of the figure's files."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+    def render(self, extension: str) -> bytes:
+        buffer = io.BytesIO()
+        # Without a date, the same results always give the same file.
+        metadata = {"CreationDate": None} if extension == "pdf" else {}
+        self.figure.savefig(buffer, format=extension, dpi=140, metadata=metadata)
+        return buffer.getvalue()
+
+
+def panels(
+    rows: int, columns: int, height: float, width: float = 10, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure and its grid of axes. It bypasses pyplot, so no window or global figure is made."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def legend_below(figure: Figure, columns: int) -> None:
+    """One legend for all the axes, with each label once."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+
+
+def plain_log_axis(axis: Any) -> None:
+    """Tick labels without mathtext, which `RC` turns off."""
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(lambda value, _: "")
+
+
+def error_bars(axes: Any, x: Any, intervals: list[dict[str, float]], **style: Any) -> None:
+    estimates = [each["estimate"] for each in intervals]
+    below = [each["estimate"] - each["low"] for each in intervals]
+    above = [each["high"] - each["estimate"] for each in intervals]
+    axes.errorbar(x, estimates, [below, above], linestyle="none", elinewidth=1, **style)

@@ -1,0 +1,332 @@
+"""The commands that train networks."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from labelnoise.cli.output import AsJson, print_json, print_notes, print_table, progress_bars
+from labelnoise.cli.reports import store_and_draw
+from labelnoise.storage.documents import Document
+from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
+
+if TYPE_CHECKING:
+    from labelnoise.experiments.runs import Execution
+
+Epochs = Annotated[int | None, typer.Option(help="The number of epochs.")]
+TrainSize = Annotated[int | None, typer.Option(help="Train on only this many examples.")]
+TestSize = Annotated[int | None, typer.Option(help="Test on only this many examples.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. May be repeated."),
+]
+DataDir = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where to look for data sets first.")
+]
+Download = Annotated[
+    bool, typer.Option("--download", help="Download a missing data set, and check its checksum.")
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Compile = Annotated[
+    bool | None,
+    typer.Option("--compile/--no-compile", help="Use torch.compile. By default, only on a GPU."),
+]
+MaxMinutes = Annotated[
+    float | None, typer.Option(min=0, help="Pause after the epoch in which this time runs out.")
+]
+
+
+def train(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[CONFIG]",
+            help="A TOML or JSON file, or a preset such as cifar10-symmetric-50.",
+        ),
+    ] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(
+            help="digits, cifar10, cifar100, cifar10n, cifar10h, fashion-mnist, clothing1m, a "
+            "folder of images or an .npz file."
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="linear, mlp, cnn, preact-resnet18, resnet50 or encoder.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(help="none, forward, backward, selection, mixup, fec, jec or dividemix."),
+    ] = None,
+    noise: Annotated[
+        str | None,
+        typer.Option(
+            help="none, NAME:RATE as in symmetric:0.5, human:worst, or a JSON matrix file."
+        ),
+    ] = None,
+    transition: Annotated[
+        str | None,
+        typer.Option(help="The T to correct with: true, estimated, or a JSON matrix file."),
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(help="A pretrained encoder's hub name or folder.")
+    ] = None,
+    epochs: Epochs = None,
+    train_size: TrainSize = None,
+    test_size: TestSize = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of the noise and of training.")] = None,
+    assignments: Assignments = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The run's folder. By default, one under runs/."),
+    ] = None,
+    data_dir: DataDir = None,
+    download: Download = False,
+    device: Device = "auto",
+    compile: Compile = None,
+    max_minutes: MaxMinutes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train one model on noisy labels.
+
+    Running the same command again resumes the run.
+    """
+    from labelnoise.config_files import read_config, with_matrices_read
+    from labelnoise.experiments import runs
+    from labelnoise.experiments.presets import resolve
+
+    from_file, preset = read_config(source)
+    flags = _changes(
+        assignments,
+        data=data,
+        model=model,
+        method=method,
+        noise=noise,
+        transition=transition,
+        encoder=encoder,
+        epochs=epochs,
+        train_size=train_size,
+        test_size=test_size,
+        seed=seed,
+    )
+    config, origins = resolve(with_matrices_read(from_file) | flags, preset)
+    folder = out or Path(
+        "runs", f"{Path(config.data).stem}-{config.model}-{config.method}-{config.digest}"
+    )
+    with _execution(data_dir, download, device, compile, max_minutes) as execution:
+        run = runs.train(config, folder, execution, origins)
+    best, last = max(run.history, key=lambda epoch: epoch["test_accuracy"]), run.history[-1]
+    if as_json:
+        record = {key: value for key, value in run.record.items() if key != "escapes"}
+        print_json(record | {"folder": str(folder), "last": last, "best": best})
+    else:
+        _print_run(run.record, best, last, folder)
+
+
+def reproduce(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="fc-digits, fc-collapse, fc-off-diagonal, fc-cifar10h, fc-fec or fc-presets; "
+            "with a GPU, fc-120, fc-figure1 or fc-table.",
+        ),
+    ],
+    datasets: Annotated[
+        str, typer.Option(metavar="A,B", help="Run only these of its data sets.")
+    ] = "",
+    trials: Annotated[int | None, typer.Option(help="Seeds for each row.")] = None,
+    epochs: Epochs = None,
+    train_size: TrainSize = None,
+    test_size: TestSize = None,
+    assignments: Assignments = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, runs/NAME.")] = None,
+    data_dir: DataDir = None,
+    download: Download = False,
+    device: Device = "auto",
+    compile: Compile = None,
+    max_minutes: MaxMinutes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a named set of experiments against the theory.
+
+    Running the same command again resumes it. Exits with status 1 if a row failed or lacks data.
+    """
+    from labelnoise.paper_checks import reproduce as suites
+    from labelnoise.storage.locks import sole_writer
+
+    suites.find_suite(name)
+    folder = out or Path("runs", name)
+    changes = _changes(assignments, epochs=epochs, train_size=train_size, test_size=test_size)
+    chosen = [dataset.strip() for dataset in datasets.split(",") if dataset.strip()]
+    REPRODUCTION.check_replaceable(folder / RESULTS_FILE, name=name)
+    with (
+        sole_writer(folder),
+        _execution(data_dir, download, device, compile, max_minutes) as execution,
+    ):
+        results = suites.reproduce(
+            name, folder / "runs", execution, datasets=chosen, trials=trials, changes=changes
+        )
+        report = store_and_draw(REPRODUCTION, results, folder, execution.progress)
+    if as_json:
+        print_json(REPRODUCTION.stamp(results))
+    else:
+        _print_reproduction(results)
+        typer.echo(f"Report: {report}")
+    raise typer.Exit(
+        1 if any(row["status"] in ("failed", "no data") for row in results["rows"]) else 0
+    )
+
+
+def gpu_check(
+    data: Annotated[str, typer.Option(help="cifar10 or fashion-mnist.")] = "cifar10",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write gpu-check.json.")] = Path(
+        "runs/gpu-check"
+    ),
+    data_dir: DataDir = None,
+    download: Download = False,
+    device: Device = "auto",
+    compile: Annotated[
+        bool, typer.Option("--compile/--no-compile", help="Use torch.compile.")
+    ] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Check the numerics and speed of the tuned training path.
+
+    Without a GPU it runs a reduced check of the same options on the CPU. Exits with status 1 if
+    the numerics disagree.
+    """
+    from labelnoise.experiments.gpu_check import GPU_CHECK, run_gpu_check
+
+    path = out / "gpu-check.json"
+    GPU_CHECK.check_replaceable(path)
+    with _execution(data_dir, download, device, compile, None) as execution:
+        results = run_gpu_check(data, execution)
+    GPU_CHECK.write(path, results)
+    if as_json:
+        print_json(GPU_CHECK.stamp(results))
+    else:
+        rows = (
+            (each["what"], f"{each['error']:.2g}", f"{each['tolerance']:.2g}")
+            for each in results["numerics"]
+        )
+        print_table(
+            (f"On {results['device']}, against float32 on the CPU", "Relative error", "Allowed"),
+            rows,
+        )
+        speed = results["speed"]
+        typer.echo(
+            f"An epoch of {speed['images']:,} images takes {speed['tuned_seconds']:.2f} s: "
+            f"{speed['ratio']:.1f} times as fast as a plain loop."
+        )
+        for method, last in results["training"].items():
+            typer.echo(
+                f"{method}: test accuracy {last['test_accuracy']:.3f} after {last['epoch']} epochs."
+            )
+        print_notes(results["notes"])
+        typer.echo(f"Results: {path}")
+    raise typer.Exit(0 if all(each["agrees"] for each in results["numerics"]) else 1)
+
+
+def _changes(assignments: list[str] | None, **flags: Any) -> Document:
+    from labelnoise.config_files import parse_assignments, with_matrices_read
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    return with_matrices_read(parse_assignments(assignments or []) | given)
+
+
+@contextmanager
+def _execution(
+    data_dir: Path | None, download: bool, device: str, compile: bool | None, minutes: float | None
+) -> Iterator["Execution"]:
+    from labelnoise.experiments.datasets.download import DataFolders
+    from labelnoise.experiments.runs import Execution
+
+    if data_dir and not data_dir.expanduser().is_dir() and not download:
+        raise ValueError(f"--data-dir {data_dir} is not a folder. Check the path.")
+    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+    with progress_bars() as progress:
+        yield Execution(DataFolders(data_dir, download), device, compile, deadline, progress)
+
+
+def _print_run(record: Document, best: Document, last: Document, folder: Path) -> None:
+    from labelnoise.experiments.summaries import accuracy_interval
+
+    def row(name: str, epoch: Document) -> tuple[str, ...]:
+        test = accuracy_interval([epoch["test_accuracy"]], record["data"]["test_size"])
+        others = (
+            epoch[key] for key in ("test_ece", "train_clean_accuracy", "train_noisy_accuracy")
+        )
+        shown = ("unknown" if value is None else f"{value:.3f}" for value in others)
+        return (
+            f"{epoch['epoch']} ({name})",
+            f"{test.estimate:.3f} ({test.low:.3f} to {test.high:.3f})",
+            *shown,
+        )
+
+    header = (
+        "Epoch",
+        f"Test accuracy, n = {record['data']['test_size']:,}",
+        "Test ECE",
+        "Train, clean",
+        "Train, noisy",
+    )
+    print_table(header, [row("last", last), row("best on test", best)])
+    rates = [
+        f"{kind} {rate:.1%}"
+        for kind, rate in record["data"]["noise_rates"].items()
+        if rate is not None
+    ]
+    if rates:
+        typer.echo(f"Noise rate: {', '.join(rates)}.")
+    print_notes(record["notes"])
+    if record["status"] == "paused":
+        typer.echo(
+            f"Paused at epoch {last['epoch']} of {record['config']['epochs']}. Run the same "
+            "command to go on."
+        )
+    typer.echo(f"Metrics: {folder / 'metrics.jsonl'}")
+
+
+def _print_reproduction(results: Document) -> None:
+    def percent(cell: Document | None) -> str:
+        return "{mean:.1f} ({low:.1f} to {high:.1f})".format(**cell) if cell else ""
+
+    rows = (
+        (
+            row["dataset"],
+            row["noise"],
+            row["method"],
+            percent(row) if "best" in row else row["status"],
+            percent(row.get("best")),
+            str(row["published"] or ""),
+        )
+        for row in results["rows"]
+    )
+    print_table(("Data", "Noise", "Method", "Last epoch, %", "Best epoch, %", "Published"), rows)
+    for setting in results["theory"]:
+        findings = (
+            (
+                each["prediction"],
+                each["method"],
+                each["predicted"],
+                "{estimate:.3f} ({low:.3f} to {high:.3f})".format(**each["measured"]),
+                each["verdict"],
+            )
+            for each in setting["findings"]
+        )
+        print_table(
+            (
+                f"{setting['dataset']}, {setting['noise']}",
+                "Method",
+                "Predicted",
+                "Measured",
+                "Verdict",
+            ),
+            findings,
+        )
+    print_notes(results["notes"])

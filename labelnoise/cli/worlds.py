@@ -1,0 +1,160 @@
+"""The commands that take a world."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from fractions import Fraction
+from typing import Annotated, Any
+
+import typer
+
+import labelnoise
+from labelnoise.cli.output import (
+    AsJson,
+    SeedOption,
+    print_json,
+    print_notes,
+    print_table,
+    progress_bars,
+)
+from labelnoise.storage.documents import Format
+
+PREDICTION = Format("labelnoise-prediction", 1)
+SIMULATION = Format("labelnoise-simulation", 1)
+BRIDGE = Format("labelnoise-bridge", 1)
+
+WorldArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="WORLD",
+        help="A JSON file, or a built-in world: bird-dog-cat, symmetric, pair-flip or "
+        "instance-dependent. simulate also takes two-gaussians and three-gaussians.",
+    ),
+]
+
+_LONGEST_FRACTION = 10**15
+
+
+def predict(source: WorldArgument, as_json: AsJson = False) -> None:
+    """Compute a world's accuracy, ECE and information exactly.
+
+    NC is no correction and FC forward correction. The ideal regime has endless data, and the
+    overfitted one memorizes one noisy label for each input.
+    """
+    prediction = asdict(labelnoise.predict(_finite_world(source)))
+    values = dict(_quantities(prediction))
+    exact = {
+        name: str(value)
+        for name, value in values.items()
+        if isinstance(value, Fraction) and value.denominator < _LONGEST_FRACTION
+    }
+    if as_json:
+        print_json(PREDICTION.stamp(prediction | {"exact": exact}))
+        return
+    rows = ((name, _shown(value), exact.get(name, "")) for name, value in values.items())
+    print_table(("Quantity", "Value", "Exactly" if exact else ""), rows)
+    print_notes(prediction["notes"])
+
+
+def simulate(
+    source: WorldArgument,
+    n: Annotated[int, typer.Option("-n", "--draws", help="The number of draws.")] = 1_000_000,
+    seed: SeedOption = 0,
+    confidence: Annotated[float, typer.Option(help="The level of each interval.")] = 0.95,
+    as_json: AsJson = False,
+) -> None:
+    """Draw labels from a world, fit NC and FC, and score the fits."""
+    from labelnoise.storage.provenance import provenance
+
+    world = labelnoise.load_world(source)
+    with progress_bars() as progress:
+        simulation = asdict(
+            labelnoise.simulate_world(world, n, seed, confidence=confidence, progress=progress)
+        )
+    if as_json:
+        print_json(SIMULATION.stamp(simulation | {"world": source, "seed": seed} | provenance()))
+        return
+    rows = ((name, _shown(value)) for name, value in _quantities(simulation))
+    print_table(("Quantity", f"Estimate ({100 * confidence:g}% interval, {n:,} draws)"), rows)
+    print_notes(simulation["notes"])
+
+
+def bridge(
+    source: WorldArgument,
+    labels: Annotated[
+        list[int] | None,
+        typer.Option("-n", "--labels", help="Noisy labels for each input. May be repeated."),
+    ] = None,
+    annotators: Annotated[
+        bool, typer.Option("--annotators", help="Draw them all from one clean label.")
+    ] = False,
+    seed: SeedOption = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Show what more noisy labels for each input would give.
+
+    Short sums are exact. Long ones are simulated, and come with 95% intervals.
+    """
+    from labelnoise.simulate.bridge import TRIALS
+    from labelnoise.theory.bridge import is_short_sum
+
+    world = _finite_world(source)
+    scheme: Any = "annotators" if annotators else "pairs"
+    counts, points = labels or [1, 2, 3, 5, 10, 30, 100, 1000], []
+    with progress_bars() as progress:
+        for count in counts:
+            progress("Fitting", len(points), len(counts))
+            exact = is_short_sum(world, count)
+            point = (
+                labelnoise.exact_bridge(world, count, scheme)
+                if exact
+                else labelnoise.simulate_bridge(world, count, scheme, seed=seed)
+            )
+            points.append(asdict(point))
+    needed = labelnoise.annotators_needed(world) if annotators else None
+    notes = [*world.notes, *world.undefined_quantities()]
+    if annotators and needed is None:
+        notes.append(
+            "No number of annotators within reach recovers 95% of the clean label's entropy."
+        )
+    if as_json:
+        document = {"scheme": scheme, "points": points, "annotators_needed": needed}
+        print_json(BRIDGE.stamp(document | {"trials": TRIALS, "seed": seed, "notes": notes}))
+        return
+    print_table(
+        list(points[0]), ([_shown(value, 3) for value in point.values()] for point in points)
+    )
+    if needed:
+        typer.echo(f"Annotators needed to recover 95% of the clean label's entropy: {needed}")
+    print_notes(notes)
+
+
+def _finite_world(source: str) -> "labelnoise.World":
+    world = labelnoise.load_world(source)
+    if not isinstance(world, labelnoise.World):
+        raise ValueError(
+            f"{source} is continuous, and exact sums need a finite world. Use simulate."
+        )
+    return world
+
+
+def _quantities(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each number or interval under the document's sections, by its dotted name."""
+    for key, value in document.items():
+        if isinstance(value, dict) and "estimate" not in value:
+            yield from _quantities(value, f"{prefix}{key}.")
+        elif prefix:
+            yield prefix + key, value
+
+
+def _shown(value: Any, digits: int = 5) -> str:
+    if isinstance(value, dict):
+        return "{} ({} to {})".format(
+            *(_shown(value[end], digits) for end in ("estimate", "low", "high"))
+        )
+    return (
+        "undefined"
+        if value is None
+        else str(value)
+        if isinstance(value, int)
+        else f"{float(value):.{digits}f}"
+    )

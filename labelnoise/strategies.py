@@ -1,0 +1,69 @@
+"""hypothesis strategies for distributions, transition matrices and worlds.
+
+They need the `testing` extra. Entries are ratios of small counts, so zeros and ties are common.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from labelnoise.theory.probability import Array
+from labelnoise.theory.transition import is_singular
+from labelnoise.theory.worlds import World
+
+try:
+    from hypothesis import strategies as st
+except ImportError:
+    raise ImportError(
+        'labelnoise.strategies needs hypothesis. In a clone, run: pip install ".[testing]"'
+    ) from None
+
+__all__ = ["distributions", "transition_matrices", "worlds"]
+
+
+def distributions(size: int, *, exact: bool = True) -> st.SearchStrategy[Array]:
+    """Probability vectors of length `size`, in fractions or floats."""
+
+    def normalized(counts: list[int]) -> Array:
+        return np.array(
+            [Fraction(count, sum(counts)) for count in counts], dtype=object if exact else float
+        )
+
+    return st.lists(st.integers(0, 12), min_size=size, max_size=size).filter(any).map(normalized)
+
+
+def transition_matrices(
+    classes: int | None = None, *, exact: bool = True, invertible: bool = False
+) -> st.SearchStrategy[Array]:
+    """Matrices whose rows sum to 1, by default for 2 to 5 classes."""
+    sizes = st.integers(2, 5) if classes is None else st.just(classes)
+    matrices = sizes.flatmap(lambda size: _stacks(distributions(size, exact=exact), size))
+    return matrices.filter(lambda T: not is_singular(T)) if invertible else matrices
+
+
+@st.composite
+def worlds(
+    draw: st.DrawFn,
+    *,
+    max_inputs: int = 3,
+    max_classes: int = 4,
+    exact: bool = True,
+    invertible: bool = False,
+) -> World:
+    """Finite worlds with hypotheses, and with one T or a T for each input."""
+    inputs, classes, candidates = (
+        draw(st.integers(*ends)) for ends in ((1, max_inputs), (2, max_classes), (1, 3))
+    )
+    posteriors = distributions(classes, exact=exact)
+    matrices = transition_matrices(classes, exact=exact, invertible=invertible)
+    return World(
+        weights=draw(distributions(inputs, exact=exact)),
+        eta=draw(_stacks(posteriors, inputs)),
+        T=draw(matrices | _stacks(matrices, inputs)),
+        hypotheses=draw(_stacks(_stacks(posteriors, candidates), inputs)),
+        prior=draw(distributions(candidates, exact=exact)),
+    )
+
+
+def _stacks(arrays: st.SearchStrategy[Array], count: int) -> st.SearchStrategy[Array]:
+    return st.lists(arrays, min_size=count, max_size=count).map(np.stack)

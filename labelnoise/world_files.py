@@ -1,0 +1,62 @@
+"""Worlds by built-in name or from a JSON file."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS, ContinuousWorld
+from labelnoise.storage.documents import Format
+from labelnoise.storage.text import read_json
+from labelnoise.theory.examples import WORLDS
+from labelnoise.theory.worlds import World
+
+WORLD = Format("labelnoise-world", 1)
+
+BUILT_IN: dict[str, World | ContinuousWorld] = {**WORLDS, **CONTINUOUS_WORLDS}
+
+_REQUIRED = ("weights", "eta", "T")
+_ENTRIES = (*_REQUIRED, "hypotheses", "prior", "classes")
+_REMARKS = ("name", "description", "comment", "format", "format_version")
+
+
+def load_world(source: str | Path) -> World | ContinuousWorld:
+    """A built-in world by its name, or the finite world in a JSON file."""
+    if isinstance(source, str) and source in BUILT_IN:
+        return BUILT_IN[source]
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise ValueError(
+            f"{source} is neither a file nor a built-in world ({', '.join(BUILT_IN)})."
+        )
+    document = read_json(path)
+    if not isinstance(document, dict):
+        raise ValueError(
+            f'{path} must hold one JSON object, as in {{"weights": ..., "eta": ..., "T": ...}}.'
+        )
+    # A file written by hand need not name its format.
+    WORLD.check({"format": WORLD.name, "format_version": 1} | document, path)
+    try:
+        return World(**_entries(document))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _entries(document: dict[str, Any]) -> dict[str, Any]:
+    for key in document:
+        if key not in _ENTRIES + _REMARKS:
+            close = get_close_matches(
+                key.lower().strip(), [entry.lower() for entry in _ENTRIES], n=1
+            )
+            known = {entry.lower(): entry for entry in _ENTRIES}
+            hint = (
+                f'Did you mean "{known[close[0]]}"?'
+                if close
+                else f"The keys are {', '.join(_ENTRIES)}."
+            )
+            raise ValueError(f"the key {key!r:.40} is unknown. {hint}")
+    for key in _REQUIRED:
+        if document.get(key) is None:
+            raise ValueError(
+                f'"{key}" is missing. A world needs weights (M), eta (M x K) and T (K x K, or M x K x K).'
+            )
+    return {key: document[key] for key in _ENTRIES if key in document}

@@ -1,0 +1,124 @@
+"""A claim as data, and the rule that turns its checks into a verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from labelnoise.paper_checks.lab import Lab
+from labelnoise.storage.documents import Document
+from labelnoise.theory.proofs.proof import Step
+
+Verdict = Literal["holds", "holds_if", "false", "undecided", "not_checkable"]
+Evidence = Literal["proved", "exact", "simulated", "measured"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A prediction beside an estimate from `n` draws. An exact figure has no interval or `n`."""
+
+    label: str
+    predicted: float
+    estimate: float
+    agrees: bool
+    low: float | None = None
+    high: float | None = None
+    n: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a check found for one statement. `passed` is None if it could not decide."""
+
+    passed: bool | None
+    evidence: Evidence
+    scope: str
+    witness: Document | None = None
+    steps: tuple[Step, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+
+
+@dataclass(frozen=True)
+class Twin:
+    """A deliberately wrong statement. A check that does not reject it proves nothing."""
+
+    text: str
+    statement: Any
+
+
+@dataclass(frozen=True)
+class Check:
+    """One test, applied alike to the printed statement, to its correction, and to a wrong twin."""
+
+    name: str
+    test: Callable[[Any, Lab], Outcome]
+    twin: Twin
+    printed: Any = None
+    corrected: Any = None
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What is true instead. With a `condition`, the claim stands once that is added to it."""
+
+    statement: str
+    conclusion: str
+    formula: str | None = None
+    condition: str | None = None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`statement` is in our words, and `recorded` is the verdict that the checks last gave.
+
+    `studies` names the computations whose figures belong with the claim.
+    """
+
+    id: str
+    location: str
+    title: str
+    statement: str
+    recorded: Verdict
+    checks: tuple[Check, ...] = ()
+    formula: str | None = None
+    assumptions: str | None = None
+    correction: Correction | None = None
+    remark: str | None = None
+    studies: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    printed: Outcome | None
+    corrected: Outcome | None
+    twin: str
+    twin_rejected: bool
+    twin_witness: Document | None
+
+
+def run_check(check: Check, lab: Lab) -> CheckResult:
+    printed, corrected = (
+        None if statement is None else check.test(statement, lab)
+        for statement in (check.printed, check.corrected)
+    )
+    twin = check.test(check.twin.statement, lab)
+    return CheckResult(
+        check.name, printed, corrected, check.twin.text, twin.passed is False, twin.witness
+    )
+
+
+def judge(claim: Claim, results: list[CheckResult]) -> tuple[Verdict, Outcome | None]:
+    """The verdict, and the outcome that decides it. The recorded verdict plays no part."""
+    printed = [result.printed for result in results if result.printed]
+    corrected = [result.corrected for result in results if result.corrected]
+    if not results:
+        return "not_checkable", None
+    if not printed or not all(result.twin_rejected for result in results):
+        return "undecided", None
+    if all(outcome.passed for outcome in printed):
+        return "holds", min(printed, key=lambda outcome: get_args(Evidence).index(outcome.evidence))
+    refutation = next((each for each in printed if each.passed is False and each.witness), None)
+    if refutation is None or not all(outcome.passed for outcome in corrected):
+        return "undecided", refutation
+    rescued = corrected and claim.correction and claim.correction.condition
+    return ("holds_if" if rescued else "false"), refutation

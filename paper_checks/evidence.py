@@ -1,0 +1,106 @@
+"""The three ways to test a statement: prove it, evaluate it exactly, or compare it with numbers."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labelnoise.paper_checks.claim import Comparison, Outcome
+from labelnoise.paper_checks.lab import Lab
+from labelnoise.simulate.intervals import Interval
+from labelnoise.theory.proofs.proof import Proof
+
+Test = Callable[[Any, Lab], Outcome]
+
+_RELATIONS = {
+    "=": operator.eq,
+    "≤": operator.le,
+    "≥": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+
+
+@dataclass(frozen=True)
+class Relation:
+    """What a statement says about one case: that one named value stands in a relation to another."""
+
+    left_name: str
+    left: Any
+    sign: str
+    right_name: str
+    right: Any
+
+    @property
+    def holds(self) -> bool:
+        return bool(np.all(_RELATIONS[self.sign](self.left, self.right)))
+
+
+def by_proof(derivation: Callable[[Any], Proof]) -> Test:
+    def test(statement: Any, _: Lab) -> Outcome:
+        proof = derivation(statement)
+        failed = next((step for step in proof.steps if step.passed is False), None)
+        witness = failed and {"step": failed.text, "values": failed.counterexample}
+        return Outcome(proof.passed, "proved", proof.scope, witness, tuple(proof.steps))
+
+    return test
+
+
+def exactly(cases: Callable[[Lab], Sequence[Any]]) -> Test:
+    """Evaluate a statement on each case in exact arithmetic. The first failure is the witness.
+
+    A statement maps a case to a `Relation`, or to None if the case is outside its assumptions.
+    """
+
+    def test(statement: Callable[[Any], Relation | None], lab: Lab) -> Outcome:
+        tried = 0
+        for case in cases(lab):
+            relation = statement(case)
+            if relation is not None and not relation.holds:
+                return Outcome(False, "exact", "a counterexample", _witness(case, relation))
+            tried += relation is not None
+        return Outcome(True if tried else None, "exact", f"{tried} case{'s' * (tried != 1)}")
+
+    return test
+
+
+def against_estimate(label: str, predicted: Any, estimate: Interval, n: int) -> Comparison:
+    agrees = estimate.covers(float(predicted))
+    return Comparison(
+        label, float(predicted), estimate.estimate, agrees, estimate.low, estimate.high, n
+    )
+
+
+def numerically(comparisons: Iterable[Comparison], scope: str) -> Outcome:
+    comparisons = tuple(comparisons)
+    miss = next((each for each in comparisons if not each.agrees), None)
+    witness = miss and {
+        "step": miss.label,
+        "values": {"predicted": miss.predicted, "found": miss.estimate},
+    }
+    return Outcome(
+        miss is None if comparisons else None, "simulated", scope, witness, comparisons=comparisons
+    )
+
+
+def _witness(case: Any, relation: Relation) -> dict[str, Any]:
+    return {
+        "case": case.to_dict()
+        if hasattr(case, "to_dict")
+        else {k: _text(v) for k, v in case.items()},
+        "claimed": f"{relation.left_name} {relation.sign} {relation.right_name}",
+        "values": {
+            relation.left_name: _text(relation.left),
+            relation.right_name: _text(relation.right),
+        },
+    }
+
+
+def _text(value: Any) -> Any:
+    return (
+        [_text(each) for each in value]
+        if isinstance(value, list | tuple | np.ndarray)
+        else str(value)
+    )

@@ -1,0 +1,93 @@
+"""The worlds that statements are tried on: chosen witnesses first, then random exact ones."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from labelnoise.paper_checks.claim import Outcome
+from labelnoise.paper_checks.evidence import Test, against_estimate, exactly, numerically
+from labelnoise.paper_checks.lab import CONFIDENCE, Lab
+from labelnoise.simulate.results import Simulation
+from labelnoise.simulate.simulator import simulate_world
+from labelnoise.theory.examples import WORLDS
+from labelnoise.theory.probability import Array
+from labelnoise.theory.transition import symmetric_matrix
+from labelnoise.theory.worlds import World
+
+RANDOM_WORLDS = 200
+DRAWS = 10**9
+
+QUARTER_FLIPS = World([1], [["3/4", "1/4"]], symmetric_matrix(2, Fraction(1, 4)))
+
+
+def on_worlds(*witnesses: World) -> Test:
+    return exactly(lambda lab: [*witnesses, *lab.once(random_worlds)])
+
+
+def on_symmetric_worlds(*witnesses: World) -> Test:
+    return exactly(lambda lab: [*witnesses, *lab.once(_symmetric_worlds)])
+
+
+def by_simulation(*quantities: str, worlds: tuple[str, ...] = tuple(WORLDS)) -> Test:
+    """Compare the simulator with a statement, which maps a world to a value for each quantity."""
+
+    def test(statement: Callable[[World], tuple[Any, ...]], lab: Lab) -> Outcome:
+        comparisons = (
+            against_estimate(
+                f"{name}: {quantity}",
+                value,
+                attrgetter(quantity)(lab.once(_simulation, name)),
+                DRAWS,
+            )
+            for name in worlds
+            for quantity, value in zip(quantities, statement(WORLDS[name]), strict=True)
+        )
+        return numerically(comparisons, f"{DRAWS:,} draws in each world")
+
+    return test
+
+
+def random_worlds(lab: Lab) -> list[World]:
+    """Small counts make zeros, ties and singular matrices common, which is where claims break."""
+    rng = lab.rng("random worlds")
+
+    def distributions(*shape: int) -> Array:
+        counts = rng.integers(0, 5, shape)
+        counts[..., 0] += counts.sum(axis=-1) == 0
+        return (
+            counts.astype(object) * Fraction(1) / counts.sum(axis=-1, keepdims=True).astype(object)
+        )
+
+    def world(inputs: int, classes: int) -> World:
+        return World(
+            np.full(inputs, Fraction(1, inputs)),
+            distributions(inputs, classes),
+            distributions(inputs, classes, classes),
+            distributions(inputs, 2, classes),
+            ["1/3", "2/3"],
+        )
+
+    return [world(int(rng.integers(1, 4)), int(rng.integers(2, 5))) for _ in range(RANDOM_WORLDS)]
+
+
+def symmetric_rate(world: World) -> Any:
+    return 1 - world.T[0, 0, 0]
+
+
+def _symmetric_worlds(lab: Lab) -> list[World]:
+    """The random worlds under symmetric noise at rates below (K - 1) / K."""
+    return [
+        world.with_noise(
+            symmetric_matrix(
+                world.class_count, Fraction(number % 10, 10) * (1 - Fraction(1, world.class_count))
+            )
+        )
+        for number, world in enumerate(lab.once(random_worlds))
+    ]
+
+
+def _simulation(lab: Lab, name: str) -> Simulation:
+    return simulate_world(WORLDS[name], DRAWS, lab.rng(name), confidence=CONFIDENCE)

@@ -1,0 +1,80 @@
+"""Quantities worked out from their definitions, outcome by outcome, in exact arithmetic.
+
+These deliberately share no formula with `theory.predictions`, which they are checked against.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.theory.probability import Array
+from labelnoise.theory.worlds import World
+
+Model = Callable[[int, int], Array]
+"""The output at input x, after training on the noisy label j."""
+
+
+def outcomes(world: World) -> Iterator[tuple[int, int, int, Fraction]]:
+    """Each (input, clean label, noisy label), with its probability."""
+    classes = range(world.class_count)
+    for x, clean, noisy in product(range(world.inputs), classes, classes):
+        yield x, clean, noisy, world.weights[x] * world.eta[x, clean] * world.T[x, clean, noisy]
+
+
+def accuracy(world: World, model: Model) -> Fraction:
+    hits = (p for x, clean, noisy, p in outcomes(world) if model(x, noisy).argmax() == clean)
+    return sum(hits, Fraction(0))
+
+
+def fresh_accuracy(world: World, model: Model) -> Fraction:
+    return sum(p * world.eta[x, model(x, noisy).argmax()] for x, _, noisy, p in outcomes(world))
+
+
+def calibration_error(world: World, model: Model) -> Fraction:
+    """The paper's equation 13."""
+    gaps: dict[Fraction, Fraction] = defaultdict(Fraction)
+    for x, clean, noisy, p in outcomes(world):
+        output = model(x, noisy)
+        gaps[output.max()] += p * (int(output.argmax() == clean) - output.max())
+    return sum(map(abs, gaps.values()), Fraction(0))
+
+
+def ideal_nc(world: World) -> Model:
+    seen = np.zeros(world.eta.shape, dtype=object)
+    for x, _, noisy, p in outcomes(world):
+        seen[x, noisy] += p / world.weights[x]
+    return lambda x, _: seen[x]
+
+
+def worst_ideal_fc(world: World) -> Model:
+    """Solve pT = ηT. Where many outputs solve it, take the least accurate of a few extreme ones."""
+
+    def worst(eta: Array, T: Array) -> Array:
+        matrix = sp.Matrix(T.tolist()).T
+        directions = [_fractions(vector) for vector in matrix.nullspace()]
+        if not directions:
+            return _fractions(matrix.LUsolve(matrix * sp.Matrix(eta.tolist())))
+        steps = [sign * direction for direction in directions for sign in (1, -1)]
+        ends = [eta + step * min(eta[step < 0] / -step[step < 0]) for step in steps]
+        return min(ends, key=lambda output: eta[output.argmax()])
+
+    outputs = [worst(eta, T) for eta, T in zip(world.eta, world.T, strict=True)]
+    return lambda x, _: outputs[x]
+
+
+def memorizing_nc(world: World) -> Model:
+    return lambda _, noisy: np.eye(world.class_count, dtype=object)[noisy]
+
+
+def memorizing_fc(world: World) -> Model:
+    """The vertex at which the noisy label is likeliest."""
+    vertices = np.eye(world.class_count, dtype=object)
+    return lambda x, noisy: max(vertices, key=lambda vertex: vertex @ world.T[x, :, noisy])
+
+
+def _fractions(vector: sp.Matrix) -> Array:
+    return np.array([Fraction(entry.p, entry.q) for entry in vector])

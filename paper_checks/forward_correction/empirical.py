@@ -1,0 +1,178 @@
+"""Training runs against the theory: reproduced, not reproduced, or not yet converged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from labelnoise.experiments.runs import Run
+from labelnoise.experiments.summaries import accuracy_interval, curve
+from labelnoise.simulate.intervals import Interval, across_runs, miss_chance, proportion
+
+Agreement = Literal["reproduced", "not reproduced", "not yet converged"]
+
+EXCESS_LOSS = 0.01
+"""A run has memorized once its training loss is within this many nats of the least possible."""
+
+STALLED = 0.01
+"""A run has stalled if its excess loss fell by less than this share over its last fifth."""
+
+MOST = 0.95
+MIN_EPOCHS = 20
+
+_TRAINING_PREDICTIONS = {
+    "accuracy": ("train_clean_accuracy", "Training accuracy against clean labels is the theorem's"),
+    "ece": ("train_clean_ece", "Training ECE is 1 less that accuracy"),
+    "fresh_accuracy": ("train_fresh_accuracy", "Accuracy against a new vote is the predicted one"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    method: str
+    prediction: str
+    predicted: str
+    measured: Interval
+    n: int
+    verdict: Agreement
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How far the training loss is above its floor, and the share of that which it lately shed."""
+
+    excess: float
+    recent_fall: float
+    epochs: int
+
+    @classmethod
+    def of(cls, runs: list[Run]) -> "Convergence":
+        floors = np.array([[run.record["loss_floor"]] for run in runs])
+        excess = (curve(runs, "train_loss") - floors).mean(axis=0)
+        tenth = max(1, len(excess) // 10)
+        earlier, last = excess[-2 * tenth :][:tenth].mean(), excess[-tenth:].mean()
+        return cls(float(excess[-1]), float(1 - last / max(earlier, 1e-12)), len(excess))
+
+    @property
+    def memorized(self) -> bool:
+        return self.excess <= EXCESS_LOSS
+
+    @property
+    def settled(self) -> bool:
+        return self.memorized or (self.epochs >= MIN_EPOCHS and self.recent_fall < STALLED)
+
+    def __str__(self) -> str:
+        state = (
+            ""
+            if self.memorized
+            else " and has stalled"
+            if self.settled
+            else " and is still falling"
+        )
+        return f"The training loss is {self.excess:.3f} nats above its floor{state}."
+
+
+def agreement(agrees: bool, premise_met: bool) -> Agreement:
+    return "reproduced" if agrees else "not reproduced" if premise_met else "not yet converged"
+
+
+def judge_training_set(method: str, runs: list[Run]) -> Iterator[Finding]:
+    """The overfitted theorem is about minimizers, so only a run at its floor can contradict it."""
+    regime = {"none": "nc", "forward": "fc"}[method]
+    predictions = [run.record["predictions"]["overfitted"][regime] for run in runs]
+    convergence = Convergence.of(runs)
+    n = len(runs) * runs[0].record["data"]["monitored_size"]
+    # Corrected for both methods' comparisons, so that they all hold together 95% of the time.
+    alpha = miss_chance(0.95, 2 * len(predictions[0]))
+
+    def last(metric: str, count: int = n) -> Interval:
+        return proportion(round(curve(runs, metric)[:, -1].mean() * count), count, alpha)
+
+    def finding(
+        text: str, predicted: str, measured: Interval, agrees: bool, count: int = n
+    ) -> Finding:
+        verdict = agreement(agrees, convergence.memorized)
+        return Finding(
+            method, text, predicted, measured, count, verdict, "" if agrees else str(convergence)
+        )
+
+    for quantity in predictions[0]:
+        metric, text = _TRAINING_PREDICTIONS[quantity]
+        predicted = float(np.mean([each[quantity] for each in predictions]))
+        yield finding(text, f"{predicted:.3f}", last(metric), last(metric).covers(predicted))
+    at_optimum = last("at_optimal_vertex" if method == "forward" else "at_noisy_vertex")
+    vertex = "k*" if method == "forward" else "their noisy label"
+    yield finding(
+        f"Examples end at the vertex of {vertex}",
+        f"at least {MOST}",
+        at_optimum,
+        at_optimum.estimate >= MOST,
+    )
+
+
+def judge_contested(runs: list[Run]) -> Iterator[Finding]:
+    """Where k* is not the noisy label, appendix B expects k* and appendix E the noisy vertex."""
+    if not all("contested_at_noisy_vertex" in run.history[-1] for run in runs):
+        return
+    convergence = Convergence.of(runs)
+    size = runs[0].record["data"]["monitored_size"]
+    for vertex, text in (
+        ("optimal", "Where the two differ, most examples end at k* (appendix B)"),
+        ("noisy", "Where the two differ, most examples stay at the noisy label (appendix E)"),
+    ):
+        share = accuracy_interval(curve(runs, f"contested_at_{vertex}_vertex")[:, -1], size)
+        # A share that is surely below a half is settled once the rival vertex holds the majority.
+        rival = curve(runs, f"contested_at_{'noisy' if vertex == 'optimal' else 'optimal'}_vertex")[
+            :, -1
+        ]
+        decided = convergence.settled or (vertex == "noisy" and rival.min() > 0.5)
+        yield Finding(
+            "forward", text, "above 0.5", share, len(runs), agreement(share.low > 0.5, decided)
+        )
+
+
+def judge_test_set(uncorrected: list[Run], corrected: list[Run]) -> Iterator[Finding]:
+    """The rise and collapse of the paper's Figure 1, which the theorems do not cover.
+
+    It applies where both methods memorize the same labels. Seeds share their noise, so the
+    differences are paired.
+    """
+    predicted = corrected[0].record["predictions"]["overfitted"]
+    if abs(predicted["nc"]["accuracy"] - predicted["fc"]["accuracy"]) > 1e-9:
+        return
+    nc, fc = curve(uncorrected, "test_accuracy"), curve(corrected, "test_accuracy")
+    convergence = Convergence.of(corrected)
+
+    def lead(ours: np.ndarray, theirs: np.ndarray) -> Interval:
+        if len(ours) > 1:
+            return across_runs(ours - theirs)
+        size = corrected[0].record["data"]["test_size"]
+        first, second = accuracy_interval(ours, size), accuracy_interval(theirs, size)
+        return Interval(
+            first.estimate - second.estimate, first.low - second.high, first.high - second.low
+        )
+
+    best, last = lead(fc.max(axis=1), nc.max(axis=1)), lead(fc[:, -1], nc[:, -1])
+    fall = lead(fc.max(axis=1), fc[:, -1])
+    long_enough = convergence.epochs >= MIN_EPOCHS
+    for text, wanted, measured, agrees, premise in (
+        ("FC's best test accuracy is above NC's", "above 0", best, best.low > 0, long_enough),
+        (
+            "FC's test accuracy falls from its best epoch to its last",
+            "above 0",
+            fall,
+            fall.low > 0,
+            convergence.settled,
+        ),
+        (
+            "FC's last test accuracy is NC's",
+            "0",
+            last,
+            last.covers(0) and long_enough,
+            convergence.settled,
+        ),
+    ):
+        detail = str(convergence) if measured is last and not agrees else ""
+        yield Finding("both", text, wanted, measured, len(fc), agreement(agrees, premise), detail)

@@ -1,0 +1,145 @@
+"""Results that the paper does not state, held to the same standard as those that it does."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.paper_checks.claim import Check, Claim, Comparison, Outcome, Twin
+from labelnoise.paper_checks.evidence import against_estimate, by_proof, numerically
+from labelnoise.paper_checks.forward_correction.studies import ESCAPES
+from labelnoise.paper_checks.lab import CONFIDENCE, Lab
+from labelnoise.simulate.bridge import simulate_bridge
+from labelnoise.simulate.intervals import Interval
+from labelnoise.theory.bridge import exact_bridge
+from labelnoise.theory.examples import WORLDS
+from labelnoise.theory.flow import escape_time, solved_escape_time
+from labelnoise.theory.predictions import ideal, overfitted
+from labelnoise.theory.proofs import dynamics as proofs
+from labelnoise.theory.repeated_labels import SCHEMES, BridgePoint, Scheme
+
+_BRIDGE_WORLD = WORLDS["instance-dependent"]
+_TRIALS = 100_000
+_MANY_LABELS = 10**6
+
+
+def _by_ode(law: Callable[[Any, int, float], float], _: Lab) -> Outcome:
+    """The law is asymptotic, so compare how much the time grows between two large margins."""
+
+    def compare(name: str, column: Any, vertex: int) -> Comparison:
+        predicted, solved = (
+            time(column, vertex, 24) - time(column, vertex, 20)
+            for time in (law, solved_escape_time)
+        )
+        return Comparison(name, predicted, solved, abs(predicted / solved - 1) < 0.01)
+
+    return numerically(
+        (compare(*case) for case in ESCAPES), "the added time from margin 20 to 24, within 1%"
+    )
+
+
+def _binary_time(a: Any, b: Any, m: Any) -> Any:
+    return ((a + b) * m + b * (sp.exp(m) - 1) + a * (1 - sp.exp(-m))) / (2 * (a - b))
+
+
+def _simulated_bridge(lab: Lab, labels: int, scheme: Scheme) -> BridgePoint[Interval]:
+    trials = _TRIALS if labels < _MANY_LABELS else _TRIALS // 5
+    seed = lab.rng(f"bridge {labels} {scheme}")
+    return simulate_bridge(
+        _BRIDGE_WORLD, labels, scheme, trials=trials, seed=seed, confidence=CONFIDENCE
+    )
+
+
+def _by_bridge_simulation(exact: Callable[[int, Scheme], BridgePoint[float]], lab: Lab) -> Outcome:
+    comparisons = []
+    for scheme in SCHEMES:
+        predicted, simulated = exact(4, scheme), lab.once(_simulated_bridge, 4, scheme)
+        comparisons += [
+            against_estimate(
+                f"{scheme}: {name}", getattr(predicted, name), getattr(simulated, name), _TRIALS
+            )
+            for name in (field.name for field in fields(BridgePoint)[1:])
+        ]
+    return numerically(comparisons, "4 labels an input, in the instance-dependent world")
+
+
+def _by_both_ends(regimes: tuple[Callable[..., Any], Callable[..., Any]], lab: Lab) -> Outcome:
+    one, many = exact_bridge(_BRIDGE_WORLD, 1), lab.once(_simulated_bridge, _MANY_LABELS, "pairs")
+    comparisons = []
+    for method in ("nc", "fc"):
+        first, last = (float(getattr(regime(_BRIDGE_WORLD), method).accuracy) for regime in regimes)
+        exact, estimate = (getattr(point, f"{method}_accuracy") for point in (one, many))
+        comparisons += [
+            Comparison(
+                f"{method} accuracy, 1 label (exact)", first, exact, bool(np.isclose(first, exact))
+            ),
+            against_estimate(
+                f"{method} accuracy, {_MANY_LABELS:,} labels", last, estimate, _TRIALS // 5
+            ),
+        ]
+    return numerically(comparisons, "both ends, in the instance-dependent world")
+
+
+CLAIMS = (
+    Claim(
+        "beyond.escape-time",
+        "extends appendix E",
+        "The time to leave a vertex",
+        "From a margin m at any vertex i but the optimum, gradient flow needs a time that grows "
+        "as κ exp(m). Where T[i, y] is 0, it grows linearly instead.",
+        "holds",
+        formula=r"t \sim \kappa\, e^m, \qquad \kappa = \int_0^{1 / \max \alpha} \prod_{k} (1 - "
+        r"\alpha_k \tau)\, d\tau, \qquad \alpha_k = \frac{T_{k,y}}{T_{i,y}} - 1",
+        assumptions="One example has logits of its own, and the other logits start at 0.",
+        checks=(
+            Check(
+                "The law for large margins",
+                by_proof(proofs.escape_law),
+                Twin("α without its denominator", lambda entry, here: entry - here),
+                printed=lambda entry, here: entry / here - 1,
+            ),
+            Check(
+                "The exact time for two classes",
+                by_proof(proofs.binary_escape_time),
+                Twin("twice that time", lambda *args: 2 * _binary_time(*args)),
+                printed=_binary_time,
+            ),
+            Check(
+                "An ODE solver",
+                _by_ode,
+                Twin("κ = 1", lambda column, vertex, m: np.exp(m)),
+                printed=escape_time,
+            ),
+        ),
+        studies=("escape",),
+    ),
+    Claim(
+        "beyond.bridge",
+        "joins appendices A and C",
+        "The two regimes are the ends of one curve",
+        "Give each input n independent (clean, noisy) pairs, fit the noisy labels, and score "
+        "against the first clean label. Then n = 1 is the overfitted theorem, and n → ∞ the "
+        "ideal one.",
+        "holds",
+        checks=(
+            Check(
+                "The two ends",
+                _by_both_ends,
+                Twin("the ends swapped", (ideal, overfitted)),
+                printed=(overfitted, ideal),
+            ),
+            Check(
+                "The exact sum against simulation",
+                _by_bridge_simulation,
+                Twin(
+                    "annotators taken for independent pairs",
+                    lambda n, _: exact_bridge(_BRIDGE_WORLD, n),
+                ),
+                printed=lambda n, scheme: exact_bridge(_BRIDGE_WORLD, n, scheme),
+            ),
+        ),
+        studies=("bridge",),
+    ),
+)

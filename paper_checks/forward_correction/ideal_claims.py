@@ -1,0 +1,327 @@
+"""Appendix A: the ideal regime."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.paper_checks.claim import Check, Claim, Correction, Twin
+from labelnoise.paper_checks.evidence import Relation, by_proof
+from labelnoise.paper_checks.forward_correction import definitions
+from labelnoise.paper_checks.forward_correction.cases import (
+    by_simulation,
+    on_symmetric_worlds,
+    on_worlds,
+    symmetric_rate,
+)
+from labelnoise.theory.predictions import ideal, signed_gaps, uncertainty
+from labelnoise.theory.probability import argmax, maxima, pick
+from labelnoise.theory.proofs import ideal as proofs
+from labelnoise.theory.worlds import World
+
+Statement = Callable[[World], Relation | None]
+
+_ONE_WAY = [["1/2", "1/2"], [0, 1]]
+_COIN_FLIP = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], ["1/2", "1/2"]])
+_TIGHT_BOUND = World([1], [["3/4", "1/4"]], _ONE_WAY)
+_TIED_POSTERIOR = World([1], [["1/2", "1/2"]], _ONE_WAY)
+_STATIONARY = World([1], [["2/3", "1/3"]], [["5/6", "1/6"], ["1/3", "2/3"]])
+_CANCELLING_GAPS = World(["2/3", "1/3"], [["5/9", "4/9"], ["1/9", "8/9"]], [[1, 0], ["1/4", "3/4"]])
+
+
+def _mean_uncertainty(world: World) -> Any:
+    return world.expect(uncertainty(world))
+
+
+def _if_invertible(statement: Statement) -> Statement:
+    return lambda world: None if world.singular_inputs.size else statement(world)
+
+
+def _fc_is_bayes(world: World, power: int = 1) -> Relation:
+    model = definitions.worst_ideal_fc(world)
+    found = definitions.accuracy(world, model), definitions.calibration_error(world, model)
+    claimed = (1 - _mean_uncertainty(world)) ** power, 0
+    return Relation("a minimizer's (accuracy, ECE)", found, "=", "(1 − E δ, 0)", claimed)
+
+
+def _gap(world: World) -> Any:
+    bayes = definitions.accuracy(world, lambda x, _: world.eta[x])
+    return bayes - definitions.accuracy(world, definitions.ideal_nc(world))
+
+
+def _gap_formula_and_bound(world: World, bound_factor: int = 1) -> Relation:
+    predicted: Any = ideal(world)
+    found = _gap(world), _gap(world) >= bound_factor * predicted.gap_bound
+    return Relation("(gap, bound is met)", found, "=", "(equation 10, True)", (predicted.gap, True))
+
+
+def _nc_class_is_worse(
+    world: World, needs_unique: bool = False, by: Fraction = Fraction(0)
+) -> Relation | None:
+    nc_class = argmax(world.noisy_eta)
+    counted = nc_class != argmax(world.eta)
+    if needs_unique:
+        counted &= maxima(world.eta).sum(axis=1) == 1
+    if not counted.any():
+        return None
+    best = world.eta.max(axis=1)[counted]
+    return Relation("η of NC's class", pick(world.eta, nc_class)[counted] + by, "<", "max η", best)
+
+
+def _nc_ece(world: World) -> Fraction:
+    return definitions.calibration_error(world, definitions.ideal_nc(world))
+
+
+def _local_gaps(world: World, at: Callable[[World], Any]) -> Relation:
+    alone = (World([1], [eta], T) for eta, T in zip(world.eta, world.T, strict=True))
+    formula = np.abs(pick(world.eta - world.noisy_eta, argmax(at(world))))
+    return Relation(
+        "each input's own ECE",
+        np.array([_nc_ece(one) for one in alone]),
+        "=",
+        "equation 16",
+        formula,
+    )
+
+
+def _mean_local_gap(world: World) -> Any:
+    return world.expect(np.abs(signed_gaps(world, world.noisy_eta)))
+
+
+def _ece_against_local_gap(sign: str) -> Statement:
+    return lambda world: Relation(
+        "ECE", _nc_ece(world), sign, "mean local gap", _mean_local_gap(world)
+    )
+
+
+def _nc_is_miscalibrated(world: World) -> Relation | None:
+    if np.array_equal(world.eta, world.noisy_eta):
+        return None
+    return Relation("NC's ECE", _nc_ece(world), ">", "zero", 0)
+
+
+def _symmetric_gap(rho: Any, classes: Any, top: Any) -> Any:
+    return rho * (classes * top - 1) / (classes - 1)
+
+
+def _symmetric_ece(gap: Callable[[Any, Any, Any], Any]) -> Statement:
+    def statement(world: World) -> Relation:
+        formula = gap(symmetric_rate(world), world.class_count, 1 - _mean_uncertainty(world))
+        return Relation("NC's ECE", _nc_ece(world), "=", "the formula", formula)
+
+    return statement
+
+
+CLAIMS = (
+    Claim(
+        "fc.ideal-accuracy",
+        "A.1 and A.2, equations 8 and 15",
+        "Ideal FC is as accurate as the Bayes classifier, and calibrated",
+        "With endless data, forward correction recovers the clean posterior.",
+        "holds_if",
+        formula=r"\mathrm{ACC}_{\mathrm{FC}} = 1 - \mathbb{E}\,\delta(X), \qquad "
+        r"\mathrm{ECE}_{\mathrm{FC}} = 0",
+        assumptions="The true T(x) is used, and the model can give each input any output.",
+        correction=Correction(
+            "A singular T maps different outputs to the same noisy posterior, so the risk cannot "
+            "tell η from them.",
+            "The conclusion survives. The condition is the usual one, though the paper's own 90% "
+            "setting on CIFAR-10 breaks it.",
+            condition="T(x) is invertible",
+        ),
+        checks=(
+            Check(
+                "Every minimizer of the population risk",
+                on_worlds(_COIN_FLIP),
+                Twin("accuracy (1 − E δ)²", _if_invertible(lambda w: _fc_is_bayes(w, 2))),
+                printed=_fc_is_bayes,
+                corrected=_if_invertible(_fc_is_bayes),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.ideal_accuracy),
+                Twin("accuracy 1 − 2δ", lambda d: 1 - 2 * d),
+                corrected=lambda d: 1 - d,
+            ),
+            Check(
+                "FC fitted to drawn labels",
+                by_simulation("ideal.fc.accuracy", "ideal.fc.ece"),
+                Twin("FC scores as NC does", lambda w: (ideal(w).nc.accuracy, ideal(w).nc.ece)),
+                corrected=lambda w: (1 - _mean_uncertainty(w), 0),
+            ),
+        ),
+        studies=("noise_rates",),
+    ),
+    Claim(
+        "fc.ideal-gap",
+        "A.1, equations 9 to 12",
+        "Ideal FC is never less accurate than NC",
+        "FC's lead comes only from inputs where the noise changes the likeliest class, and has a "
+        "lower bound there.",
+        "holds",
+        formula=r"\Delta \ge P(\mathcal{X}_{\mathrm{error}})\, \mathbb{E}[\max(0, 1 - 2\delta(X)) "
+        r"\mid \mathcal{X}_{\mathrm{error}}] \ge 0",
+        assumptions="FC recovers η, and NC the noisy posterior.",
+        remark="With two classes the bound equals the gap, so it cannot be improved.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.ideal_gap),
+                Twin("the bound 1 − δ", lambda d: 1 - d),
+                printed=lambda d: sp.Max(0, 1 - 2 * d),
+            ),
+            Check(
+                "Gap by enumeration",
+                on_worlds(_TIGHT_BOUND),
+                Twin("twice the bound", _if_invertible(lambda w: _gap_formula_and_bound(w, 2))),
+                printed=_if_invertible(_gap_formula_and_bound),
+            ),
+            Check(
+                "NC fitted to drawn labels",
+                by_simulation("ideal.nc.accuracy"),
+                Twin("no gap", lambda w: (1 - _mean_uncertainty(w),)),
+                printed=lambda w: (1 - _mean_uncertainty(w) - ideal(w).gap,),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.error-set-strict",
+        "A.1, regime 2",
+        "On the error set, NC's class is strictly worse",
+        "Where NC names another class than the Bayes classifier, that class is strictly less "
+        "likely.",
+        "holds_if",
+        formula=r"\eta_{\tilde{Y}^*(x)}(x) < \eta_{Y^*(x)}(x)",
+        correction=Correction(
+            "If two clean classes tie for the top, NC may name the other one and lose nothing.",
+            "The conclusion survives: the gap and its bound use only the weak inequality.",
+            condition="the likeliest clean class is unique",
+        ),
+        checks=(
+            Check(
+                "Inputs of the error set",
+                on_worlds(_TIED_POSTERIOR, _TIGHT_BOUND),
+                Twin(
+                    "worse by more than 1/2", lambda w: _nc_class_is_worse(w, True, Fraction(1, 2))
+                ),
+                printed=_nc_class_is_worse,
+                corrected=lambda w: _nc_class_is_worse(w, needs_unique=True),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.local-gap",
+        "A.2, equations 13 and 16",
+        "NC's calibration gap at one input",
+        "NC's confidence comes from the noisy posterior and its accuracy from the clean one, "
+        "both at the class that it names.",
+        "holds",
+        formula=r"\Delta_{\mathrm{cal}}(x) = \left| \eta_{\tilde{Y}^*(x)}(x) - "
+        r"\eta^n_{\tilde{Y}^*(x)}(x) \right|",
+        checks=(
+            Check(
+                "Equation 13 by enumeration",
+                on_worlds(_TIGHT_BOUND),
+                Twin(
+                    "the gap at the likeliest clean class",
+                    lambda w: _local_gaps(w, lambda w: w.eta),
+                ),
+                printed=lambda w: _local_gaps(w, lambda w: w.noisy_eta),
+            ),
+            Check(
+                "NC fitted to drawn labels",
+                by_simulation("ideal.nc.ece"),
+                Twin("NC is calibrated", lambda w: (0,)),
+                printed=lambda w: (ideal(w).nc.ece,),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.ece-is-mean-local-gap",
+        "A.2, equation 14",
+        "The ECE is the mean of the local gaps",
+        "Equation 13's calibration error can be rewritten as the mean absolute gap at each input.",
+        "false",
+        formula=r"\mathrm{ECE} = \mathbb{E}\,\Delta_{\mathrm{cal}}(X)",
+        correction=Correction(
+            "The mean local gap is an upper bound. Inputs of equal confidence are pooled first, "
+            "so over- and underconfidence cancel. The two are equal exactly when the gaps have "
+            "one sign at each confidence.",
+            "FC's ECE of 0 survives, since an upper bound is enough for it. The argument that "
+            "NC's is positive does not.",
+            formula=r"\mathrm{ECE} \le \mathbb{E}\,\Delta_{\mathrm{cal}}(X)",
+        ),
+        checks=(
+            Check(
+                "Both sides by enumeration",
+                on_worlds(_CANCELLING_GAPS),
+                Twin("a lower bound", _ece_against_local_gap("≥")),
+                printed=_ece_against_local_gap("="),
+                corrected=_ece_against_local_gap("≤"),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.pooling),
+                Twin("always strictly less", lambda pooled, local, _: pooled < local),
+                corrected=lambda pooled, local, one_sign: sp.And(
+                    pooled <= local, sp.Equivalent(sp.Eq(pooled, local), one_sign)
+                ),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.nc-miscalibrated",
+        "A.2, last paragraph",
+        "Noise always leaves NC miscalibrated",
+        "Noise generally moves the posterior, and a moved posterior implies a positive ECE for NC.",
+        "false",
+        formula=r"\eta \ne \eta^n \;\Longrightarrow\; \mathrm{ECE}_{\mathrm{NC}} > 0",
+        correction=Correction(
+            "The ECE can be 0 even where the noise moves every posterior, and real noise can "
+            "also leave a posterior where it was. Under symmetric noise with ρ < (K − 1)/K the "
+            "ECE has a closed form, which is positive unless ρ = 0 or η is uniform.",
+            "The conclusion survives as the paper hedges it, with “generally”: the exceptions "
+            "need an exact balance.",
+            formula=r"\mathrm{ECE}_{\mathrm{NC}} = \frac{\rho K}{K - 1} \left( \mathbb{E} \max_k "
+            r"\eta_k(X) - \frac{1}{K} \right)",
+        ),
+        checks=(
+            Check(
+                "Worlds whose posterior moves",
+                on_worlds(_CANCELLING_GAPS),
+                Twin(
+                    "NC is always calibrated",
+                    lambda w: Relation("NC's ECE", _nc_ece(w), "=", "zero", 0),
+                ),
+                printed=_nc_is_miscalibrated,
+            ),
+            Check(
+                "Noise that is not a permutation",
+                on_worlds(_STATIONARY),
+                Twin(
+                    "the posterior never moves",
+                    lambda w: Relation("η", w.eta, "=", "ηⁿ", w.noisy_eta),
+                ),
+                printed=lambda w: (
+                    None
+                    if np.isin(w.T, (0, 1)).all()
+                    else Relation("NC's ECE", _nc_ece(w), ">", "zero", 0)
+                ),
+            ),
+            Check(
+                "Derivation for symmetric noise",
+                by_proof(proofs.symmetric_calibration),
+                Twin("ρ max η", lambda rho, _, top: rho * top),
+                corrected=_symmetric_gap,
+            ),
+            Check(
+                "Symmetric noise by enumeration",
+                on_symmetric_worlds(),
+                Twin("ρ max η", _symmetric_ece(lambda rho, _, top: rho * top)),
+                corrected=_symmetric_ece(_symmetric_gap),
+            ),
+        ),
+    ),
+)

@@ -1,0 +1,372 @@
+"""Appendix C: the accuracy and calibration of a model that memorizes."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from labelnoise.paper_checks.claim import Check, Claim, Correction, Twin
+from labelnoise.paper_checks.evidence import Relation, by_proof, exactly
+from labelnoise.paper_checks.forward_correction import definitions
+from labelnoise.paper_checks.forward_correction.cases import (
+    QUARTER_FLIPS,
+    by_simulation,
+    on_symmetric_worlds,
+    on_worlds,
+    symmetric_rate,
+)
+from labelnoise.theory.examples import BIRD_DOG_CAT_T
+from labelnoise.theory.memorization import gain_and_loss, overfitted_map, recovery_rates
+from labelnoise.theory.predictions import overfitted, uncertainty
+from labelnoise.theory.probability import argmax, as_numbers, pick
+from labelnoise.theory.proofs import overfitted as proofs
+from labelnoise.theory.worlds import World
+
+Statement = Callable[[World], Relation | None]
+
+_WRONG_SIGN = World([1], [["1/5", "4/5", 0]], BIRD_DOG_CAT_T)
+_BOTH = ("overfitted.nc.", "overfitted.fc.")
+
+
+def _enumerated(score: Callable[[World, definitions.Model], Any], world: World) -> Any:
+    models = (definitions.memorizing_nc, definitions.memorizing_fc)
+    return np.array([score(world, model(world)) for model in models])
+
+
+def _predicted(world: World, quantity: str = "accuracy") -> Any:
+    scores = overfitted(world)
+    return np.array([getattr(scores.nc, quantity), getattr(scores.fc, quantity)])
+
+
+def _accuracies(
+    scored_by: Callable[[World, definitions.Model], Any], name: str, order: int = 1
+) -> Statement:
+    return lambda world: Relation(
+        f"(NC, FC) against {name}",
+        _enumerated(scored_by, world),
+        "=",
+        "equations 21 and 24",
+        _predicted(world)[::order],
+    )
+
+
+def _lead_by_class(combine: Callable[[Any, Any], Any]) -> Statement:
+    def statement(world: World) -> Relation:
+        T = world.T[0]
+        certain = (World([1], [eta], T) for eta in np.eye(world.class_count, dtype=int))
+        leads = [np.diff(_enumerated(definitions.accuracy, one))[0] for one in certain]
+        terms = gain_and_loss(T)
+        return Relation(
+            "FC's lead by class",
+            np.array(leads),
+            "=",
+            "equation 29",
+            combine(terms.gain, terms.loss),
+        )
+
+    return statement
+
+
+def _first_order_gap(world: World) -> tuple[Any, Any]:
+    """FC's exact lead over NC, and equation 27's approximation of it."""
+    lead = recovery_rates(world.T) - np.diagonal(world.T, axis1=1, axis2=2)
+    approximation = world.expect((1 - uncertainty(world)) * pick(lead, argmax(world.eta)))
+    return np.diff(_enumerated(definitions.accuracy, world))[0], approximation
+
+
+def _first_order_within_delta(world: World) -> Relation:
+    exact, approximation = _first_order_gap(world)
+    return Relation(
+        "equation 27's error",
+        abs(exact - approximation),
+        "≤",
+        "E δ",
+        world.expect(uncertainty(world)),
+    )
+
+
+def _first_order_has_right_sign(world: World) -> Relation:
+    exact, approximation = _first_order_gap(world)
+    return Relation(
+        f"the exact lead {exact} times equation 27's {approximation}",
+        exact * approximation,
+        "≥",
+        "zero",
+        0,
+    )
+
+
+def _worked_example(
+    mapping: list[int], gains: list[int], losses: list[int]
+) -> Callable[[dict[str, Any]], Relation]:
+    def statement(case: dict[str, Any]) -> Relation:
+        T = as_numbers(case["T"], "T")
+        terms = gain_and_loss(T)
+        found = [
+            T.sum(axis=1),
+            overfitted_map(T),
+            np.flatnonzero(terms.gain),
+            np.flatnonzero(terms.loss),
+        ]
+        claimed = [[1, 1, 1], mapping, gains, losses]
+        name = "(row sums, k*, classes that gain, classes that lose)"
+        return Relation(name, [each.tolist() for each in found], "=", "the example's", claimed)
+
+    return statement
+
+
+def _methods_agree(world: World, offset: Fraction = Fraction(0)) -> Relation:
+    nc, fc = _enumerated(definitions.accuracy, world)
+    return Relation("FC's accuracy", fc, "=", "NC's", nc + offset)
+
+
+def _symmetric_accuracy(sign: str, formula: Callable[[Any, Any], Any]) -> Statement:
+    def statement(world: World) -> Relation:
+        value = formula(symmetric_rate(world), world.expect(uncertainty(world)))
+        return Relation(
+            "the accuracy",
+            definitions.accuracy(world, definitions.memorizing_fc(world)),
+            sign,
+            "the formula",
+            value,
+        )
+
+    return statement
+
+
+def _printed_symmetric(rho: Any, delta: Any) -> Any:
+    return (1 - rho) * (1 - delta)
+
+
+def _exact_symmetric(rho: Any, _: Any) -> Any:
+    return 1 - rho
+
+
+def _ece_is(formula: Callable[[Any], Any]) -> Statement:
+    return lambda world: Relation(
+        "the ECE of (NC, FC)",
+        _enumerated(definitions.calibration_error, world),
+        "=",
+        "the formula",
+        formula(_enumerated(definitions.accuracy, world)),
+    )
+
+
+CLAIMS = (
+    Claim(
+        "fc.overfit-accuracy",
+        "C.1, equations 21 and 24",
+        "The exact accuracy of a model that memorizes",
+        "NC is right when the label was not flipped. FC is right when k* maps the noisy label "
+        "back to the clean one.",
+        "holds_if",
+        formula=r"\mathrm{ACC}_{\mathrm{NC}}(x) = \sum_k \eta_k T_{k,k}, \qquad "
+        r"\mathrm{ACC}_{\mathrm{FC}}(x) = \sum_k \eta_k \sum_{j : k^*(j) = k} T_{k,j}",
+        correction=Correction(
+            "The formulas score a memorized label against the clean label that produced it. A "
+            "new label at the same input gives another number, and memorizing says nothing about "
+            "inputs that were not in the training set.",
+            "The formulas survive as statements about the training set. They do not by "
+            "themselves predict test accuracy.",
+            condition="accuracy is measured on the training points, against their own clean labels",
+        ),
+        checks=(
+            Check(
+                "Accuracy by enumeration",
+                on_worlds(QUARTER_FLIPS, _WRONG_SIGN),
+                Twin(
+                    "the two formulas swapped",
+                    _accuracies(definitions.accuracy, "their own clean label", -1),
+                ),
+                printed=_accuracies(definitions.fresh_accuracy, "a new clean label"),
+                corrected=_accuracies(definitions.accuracy, "their own clean label"),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.memorized_accuracy),
+                Twin("η² in place of η", lambda eta, kept: eta**2 * kept),
+                corrected=lambda eta, kept: eta * kept,
+            ),
+            Check(
+                "Fits to one drawn label each",
+                by_simulation(
+                    *(
+                        method + score
+                        for score in ("accuracy", "fresh_accuracy")
+                        for method in _BOTH
+                    )
+                ),
+                Twin("a new label scores the same", lambda w: (*_predicted(w), *_predicted(w))),
+                corrected=lambda w: (*_predicted(w), *_predicted(w, "fresh_accuracy")),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.gain-loss",
+        "C.1, equations 22, 25, 28 and 29",
+        "FC's lead is a gain minus a loss",
+        "For the likeliest class, FC gains the wrong labels that k* repairs and loses the right "
+        "ones that it spoils. The other classes add between 0 and δ.",
+        "holds",
+        formula=r"C_{y^*} - T_{y^*,y^*} = \sum_{j \ne y^*} T_{y^*,j}\, [k^*(j) = y^*] - "
+        r"T_{y^*,y^*}\, [k^*(y^*) \ne y^*]",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.gain_and_loss),
+                Twin("gain plus loss", lambda gain, loss: gain + loss),
+                printed=lambda gain, loss: gain - loss,
+            ),
+            Check(
+                "Lead by enumeration",
+                on_worlds(_WRONG_SIGN),
+                Twin("the gain alone", _lead_by_class(lambda gain, _: gain)),
+                printed=_lead_by_class(lambda gain, loss: gain - loss),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.first-order",
+        "C.1, equations 23, 26 and 27",
+        "The “first-order” approximations",
+        "Keeping only the likeliest class approximates each accuracy, and their difference, up "
+        "to a term of order δ.",
+        "holds",
+        formula=r"\Delta_{\mathrm{ACC}}(x) \approx (1 - \delta(x)) \left[ C_{y^*} - T_{y^*,y^*} "
+        r"\right]",
+        remark="The error is at most δ, as the paper says. It is itself of first order in δ, "
+        "though, and it can flip the sign of equation 27. The two wrong twins show both.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.first_order_error),
+                Twin("an error of at most δ²", lambda d: d**2),
+                printed=lambda d: d,
+            ),
+            Check(
+                "Error by enumeration",
+                on_worlds(_WRONG_SIGN),
+                Twin("equation 27 has the sign of the exact lead", _first_order_has_right_sign),
+                printed=_first_order_within_delta,
+            ),
+        ),
+    ),
+    Claim(
+        "fc.worked-example",
+        "C.1, the three-class example",
+        "The Bird, Dog and Cat example",
+        "Its T is valid, and k* maps the labels Bird, Dog and Cat to Bird, Bird and Dog. Bird "
+        "and Dog gain, and Dog and Cat lose.",
+        "holds",
+        checks=(
+            Check(
+                "The example in fractions",
+                exactly(lambda _: [{"T": BIRD_DOG_CAT_T}]),
+                Twin("k* from the rows' maxima", _worked_example([0, 1, 2], [], [])),
+                printed=_worked_example([0, 0, 1], [0, 1], [1, 2]),
+            ),
+        ),
+        studies=("gain_loss",),
+    ),
+    Claim(
+        "fc.symmetric-collapse",
+        "C.1, symmetric noise",
+        "Under symmetric noise, overfitted FC equals NC",
+        "Every column's maximum is on the diagonal, so FC memorizes the noisy label just as NC "
+        "does.",
+        "holds",
+        formula=r"\rho < \frac{K - 1}{K} \;\Longrightarrow\; k^*(j) = j",
+        remark="The paper claims the equality to first order. It is exact.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.symmetric_collapse),
+                Twin("any rate below 1", lambda _: 1),
+                printed=lambda classes: (classes - 1) / classes,
+            ),
+            Check(
+                "Accuracy by enumeration",
+                on_symmetric_worlds(),
+                Twin("FC leads by a point", lambda w: _methods_agree(w, Fraction(1, 100))),
+                printed=_methods_agree,
+            ),
+        ),
+    ),
+    Claim(
+        "fc.symmetric-accuracy",
+        "C.1, symmetric noise",
+        "The accuracy that both collapse to",
+        "Under symmetric noise the overfitted accuracy is about the share of unflipped labels "
+        "times the Bayes accuracy.",
+        "false",
+        formula=r"\mathrm{ACC} \approx (1 - \rho)(1 - \mathbb{E}\,\delta(X))",
+        correction=Correction(
+            "The paper's own exact formula gives 1 − ρ, with no δ in it. The printed value is "
+            "offered as an approximation, but it is only a lower bound: the term in δ that it "
+            "keeps is the whole of its error.",
+            "The conclusion survives: both methods collapse to the same accuracy, and where δ is "
+            "near 0 the two values agree.",
+            formula=r"\mathrm{ACC} = 1 - \rho",
+        ),
+        checks=(
+            Check(
+                "Accuracy by enumeration",
+                on_symmetric_worlds(QUARTER_FLIPS),
+                Twin(
+                    "the printed value is an upper bound",
+                    _symmetric_accuracy("≤", _printed_symmetric),
+                ),
+                printed=_symmetric_accuracy("=", _printed_symmetric),
+                corrected=_symmetric_accuracy("=", _exact_symmetric),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.symmetric_accuracy),
+                Twin("the printed value", _printed_symmetric),
+                corrected=_exact_symmetric,
+            ),
+            Check(
+                "Fits to one drawn label each",
+                by_simulation("overfitted.fc.accuracy", worlds=("symmetric",)),
+                Twin(
+                    "the printed value",
+                    lambda w: (_printed_symmetric(symmetric_rate(w), w.expect(uncertainty(w))),),
+                ),
+                corrected=lambda w: (1 - symmetric_rate(w),),
+            ),
+        ),
+    ),
+    Claim(
+        "fc.overfit-ece",
+        "C.2, equation 30",
+        "A memorizing model's ECE is its error rate",
+        "Every confidence is 1, so the calibration error is the share of wrong predictions.",
+        "holds",
+        formula=r"\mathrm{ECE} = 1 - \mathrm{ACC}",
+        assumptions="The outputs are exactly one-hot.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.one_hot_ece),
+                Twin("ECE = ACC", lambda accuracy: accuracy),
+                printed=lambda accuracy: 1 - accuracy,
+            ),
+            Check(
+                "ECE by enumeration",
+                on_worlds(),
+                Twin("half the error rate", _ece_is(lambda accuracy: (1 - accuracy) / 2)),
+                printed=_ece_is(lambda accuracy: 1 - accuracy),
+            ),
+            Check(
+                "Fits to one drawn label each",
+                by_simulation(*(method + "ece" for method in _BOTH)),
+                Twin(
+                    "1 less the accuracy on new labels",
+                    lambda w: 1 - _predicted(w, "fresh_accuracy"),
+                ),
+                printed=lambda w: 1 - _predicted(w),
+            ),
+        ),
+    ),
+)

@@ -1,0 +1,161 @@
+"""The computations behind the report's figures. Each returns plain data, to be stored."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from fractions import Fraction
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from labelnoise.paper_checks.lab import Lab
+from labelnoise.simulate.bridge import TRIALS, simulate_bridge
+from labelnoise.simulate.simulator import simulate_world
+from labelnoise.storage.documents import Document
+from labelnoise.theory import flow
+from labelnoise.theory.bridge import annotators_needed, exact_bridge, is_short_sum
+from labelnoise.theory.examples import WORLDS
+from labelnoise.theory.memorization import gain_and_loss, overfitted_map, recovery_rates
+from labelnoise.theory.predictions import predict
+from labelnoise.theory.repeated_labels import SCHEMES
+from labelnoise.theory.transition import pair_flip_matrix, symmetric_matrix
+
+_PAPER = WORLDS["bird-dog-cat"]
+
+ESCAPES = (
+    ("noisy vertex, label Cat", _PAPER.given_T[:, 2], 2),
+    ("noisy vertex, label Dog", _PAPER.given_T[:, 1], 1),
+    ("clean vertex, 50% symmetric, K = 10", symmetric_matrix(10, Fraction(1, 2))[:, 0], 1),
+    ("two classes, column (0.7, 0.1)", ("0.7", "0.1"), 1),
+    ("zero entry, column (0, 0.6, 0.4)", ("0", "0.6", "0.4"), 0),
+)
+
+
+def simplex(_: Lab) -> Document:
+    """The flow for the worked example's labels Dog and Cat, whose optimum is another class."""
+    steps = 60
+    grid = np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)])
+    points = (grid + 0.02) / (grid + 0.02).sum(axis=1, keepdims=True)
+    arrows = points[(grid % 5 == 0).all(axis=1) & (grid > 0).all(axis=1)]
+    starts = np.log(
+        [
+            [0.34, 0.33, 0.33],
+            [0.05, 0.15, 0.8],
+            [0.3, 0.02, 0.68],
+            [0.7, 0.05, 0.25],
+            [0.02, 0.7, 0.28],
+        ]
+    )
+    times = np.append(0, np.geomspace(0.1, 1e6, 120))
+    panels = []
+    for label in (1, 2):
+        column = _PAPER.given_T[:, label].astype(float)
+        panels.append(
+            {
+                "noisy": label,
+                "optimum": overfitted_map(_PAPER.given_T)[label],
+                "column": column,
+                "gradient_norm": np.linalg.norm(flow.logit_gradient(points, column), axis=1).round(
+                    6
+                ),
+                "velocity": flow.simplex_velocity(arrows, column).round(7),
+                "trajectories": [
+                    flow.trajectory(column, start, times).round(4) for start in starts
+                ],
+            }
+        )
+    return {
+        "classes": _PAPER.classes,
+        "points": points.round(4),
+        "arrows": arrows.round(4),
+        "panels": panels,
+    }
+
+
+def gain_loss(_: Lab) -> Document:
+    T = _PAPER.given_T
+    return asdict(gain_and_loss(T)) | {
+        "classes": _PAPER.classes,
+        "T": T,
+        "map": overfitted_map(T),
+        "recovered": recovery_rates(T),
+    }
+
+
+def noise_rates(lab: Lab) -> Document:
+    """Predictions on a fine grid of rates, and simulations at a few, under two kinds of noise."""
+    world, draws = WORLDS["symmetric"].in_floats(), 10**7
+    noises = {
+        "Symmetric noise": (0.64, lambda rate: symmetric_matrix(3, rate)),
+        "Class 0 flips to class 1": (0.9, lambda rate: pair_flip_matrix(3, rate, {0: 1})),
+    }
+    panels = []
+    for name, (highest, matrix) in noises.items():
+        rates, tried = np.linspace(0, highest, 129), np.linspace(0.03, highest - 0.05, 7)
+        panels.append(
+            {
+                "noise": name,
+                "rates": rates,
+                "predicted": [predict(world.with_noise(matrix(rate))) for rate in rates],
+                "simulated_rates": tried,
+                "simulated": [
+                    simulate_world(world.with_noise(matrix(rate)), draws, lab.rng(f"{name} {rate}"))
+                    for rate in tried
+                ],
+            }
+        )
+    return {"draws": draws, "panels": panels}
+
+
+def bridge(lab: Lab) -> Document:
+    name = "instance-dependent"
+    world = WORLDS[name]
+    curves: Document = {scheme: {"exact": [], "simulated": []} for scheme in SCHEMES}
+    for scheme, labels in product(
+        SCHEMES, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 1024, 4096)
+    ):
+        if is_short_sum(world, labels):
+            curves[scheme]["exact"].append(exact_bridge(world, labels, scheme))
+        else:
+            seed = lab.rng(f"{scheme} {labels}")
+            curves[scheme]["simulated"].append(simulate_bridge(world, labels, scheme, seed=seed))
+    needed = {
+        other: {about: annotators_needed(each, about=about) for about in ("label", "hypothesis")}
+        for other, each in WORLDS.items()
+    }
+    return {
+        "world": name,
+        "trials": TRIALS,
+        "limits": predict(world),
+        "curves": curves,
+        "annotators_needed": needed,
+    }
+
+
+def escape(_: Lab) -> Document:
+    margins, solved_at = np.linspace(0.5, 14, 55), np.arange(1, 15)
+    curves = [
+        {
+            "name": name,
+            "law": [flow.escape_time(column, vertex, m) for m in margins],
+            "solved": [flow.solved_escape_time(column, vertex, m) for m in solved_at],
+        }
+        for name, column, vertex in ESCAPES
+    ]
+    return {"margins": margins, "solved_margins": solved_at, "curves": curves}
+
+
+def digits(lab: Lab) -> Document:
+    # Imported here so that the other studies do not wait for torch.
+    from labelnoise.experiments.runs import Execution
+    from labelnoise.paper_checks.reproduce import reproduce
+
+    with TemporaryDirectory() as folder:
+        execution = Execution(device="cpu", progress=lab.progress)
+        return reproduce("fc-digits", Path(folder), execution, first_seed=lab.seed)
+
+
+STUDIES: dict[str, Callable[[Lab], Document]] = {
+    study.__name__: study for study in (noise_rates, gain_loss, simplex, digits, escape, bridge)
+}

@@ -1,0 +1,95 @@
+"""Run the claims' checks and studies, and gather what they found in one document."""
+
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+
+from labelnoise.paper_checks.claim import Claim, judge, run_check
+from labelnoise.paper_checks.forward_correction import (
+    dynamics_claims,
+    extension_claims,
+    ideal_claims,
+    information_claims,
+    minimizer_claims,
+    overfitted_claims,
+    setting_claims,
+)
+from labelnoise.paper_checks.forward_correction.studies import STUDIES
+from labelnoise.paper_checks.lab import CONFIDENCE, FAMILY_CONFIDENCE, Lab
+from labelnoise.storage.documents import Document, as_stored
+from labelnoise.storage.progress import Progress, silent
+from labelnoise.storage.provenance import provenance
+
+CLAIMS: dict[str, Claim] = {
+    claim.id: claim
+    for module in (
+        ideal_claims,
+        minimizer_claims,
+        overfitted_claims,
+        dynamics_claims,
+        information_claims,
+        setting_claims,
+        extension_claims,
+    )
+    for claim in module.CLAIMS
+}
+
+_DESCRIPTION = (
+    "id",
+    "location",
+    "title",
+    "statement",
+    "formula",
+    "assumptions",
+    "remark",
+    "recorded",
+    "studies",
+)
+
+
+def select_claims(patterns: list[str]) -> list[Claim]:
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in CLAIMS):
+            raise ValueError(
+                f"No claim matches {pattern!r}. Use a pattern such as 'fc.ideal-*', or one of "
+                f"{', '.join(CLAIMS)}."
+            )
+    return [
+        claim for claim in CLAIMS.values() if any(fnmatchcase(claim.id, each) for each in patterns)
+    ]
+
+
+def verify(patterns: list[str], seed: int = 0, progress: Progress = silent) -> Document:
+    """Check the claims whose ids match any of `patterns`."""
+    claims, lab = select_claims(patterns), Lab(seed, progress)
+    findings = []
+    for claim in claims:
+        findings.append(check_claim(claim, lab))
+        progress("Checking claims", len(findings), len(claims))
+    wanted = [name for claim in claims for name in claim.studies]
+    studies = {}
+    for name in wanted:
+        progress("Computing figures", len(studies), len(wanted))
+        studies[name] = STUDIES[name](lab)
+        progress("Computing figures", len(studies), len(wanted))
+    config = {"only": patterns, "confidence": CONFIDENCE, "family_confidence": FAMILY_CONFIDENCE}
+    ours = [claim.id for claim in claims if claim in extension_claims.CLAIMS]
+    return as_stored(
+        {"claims": findings, "beyond_the_paper": ours, "studies": studies}
+        | {"config": config, "seed": seed}
+        | provenance()
+    )
+
+
+def check_claim(claim: Claim, lab: Lab) -> Document:
+    results = [run_check(check, lab) for check in claim.checks]
+    verdict, decisive = judge(claim, results)
+    correction = claim.correction if verdict in ("holds_if", "false") else None
+    return {name: getattr(claim, name) for name in _DESCRIPTION} | {
+        "verdict": verdict,
+        "evidence": decisive and decisive.evidence,
+        "scope": decisive and decisive.scope,
+        "witness": decisive and decisive.witness,
+        "condition": correction and correction.condition,
+        "correction": correction and asdict(correction),
+        "checks": results,
+    }

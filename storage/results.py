@@ -1,0 +1,8 @@
+"""The formats of the results.json files that reports are drawn from."""
+
+from labelnoise.storage.documents import Format
+
+RESULTS_FILE = "results.json"
+
+VERIFICATION = Format("labelnoise-verification", 1)
+REPRODUCTION = Format("labelnoise-reproduction", 1)

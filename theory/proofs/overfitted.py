@@ -1,0 +1,146 @@
+"""The overfitted regime: the accuracy and calibration of a memorized label."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from labelnoise.theory.proofs.ideal import best, symmetric_entry
+from labelnoise.theory.proofs.proof import Proof
+from labelnoise.theory.proofs.sums import K, T, by_linearity, delta, eta, j, k, rho, same, total
+
+maps_to = sp.IndexedBase("I")
+recovered = sp.IndexedBase("C")
+
+
+def memorized_accuracy(claimed_nc: Callable[[Any, Any], Any]) -> Proof:
+    """A class k adds `claimed_nc(η[k], T[k, k])` to NC's accuracy, and η[k] C[k] to FC's."""
+    proof = Proof()
+    accuracy = proof.define(
+        "Let I[k, j] be 1 if the memorized output for noisy label j is class k. Sum over the clean "
+        "label and the noisy label that it produced.",
+        r"\mathrm{ACC}(x)",
+        total(total(eta[k] * T[k, j] * maps_to[k, j], j)),
+    )
+    proof.identity(
+        "NC outputs the noisy label itself.",
+        r"\mathrm{ACC}_{\mathrm{NC}}(x)",
+        by_linearity(accuracy.xreplace({maps_to[k, j]: same(k, j)})),
+        by_linearity(total(claimed_nc(eta[k], T[k, k]))),
+    )
+    rate = proof.define(
+        "FC outputs k*(j). Collect the labels that map to k.",
+        "C_k",
+        total(T[k, j] * maps_to[k, j], j),
+    )
+    proof.identity(
+        "Then:",
+        r"\mathrm{ACC}_{\mathrm{FC}}(x)",
+        by_linearity(accuracy, {rate: recovered[k]}),
+        total(eta[k] * recovered[k]),
+    )
+    return proof
+
+
+def gain_and_loss(claimed: Callable[[Any, Any], Any]) -> Proof:
+    """C[y*] - T[y*, y*] equals `claimed(gain, loss)`, and the other classes add between 0 and δ."""
+    proof = Proof()
+    gain = proof.define(
+        "Let I[j] be 1 if k*(j) = y*. The gain is the chance of a wrong label that maps back to "
+        "y*.",
+        r"\mathrm{gain}",
+        total(T[best, j] * maps_to[j] * (1 - same(j, best)), j),
+    )
+    loss = proof.define(
+        "The loss is the chance of a right label that maps away.",
+        r"\mathrm{loss}",
+        T[best, best] * (1 - maps_to[best]),
+    )
+    named = sp.symbols("gain loss")
+    lead = total(T[best, j] * maps_to[j], j) - T[best, best]
+    (whole,) = sp.solve(by_linearity(gain) - named[0], total(T[best, j] * maps_to[j], j))
+    (kept,) = sp.solve(loss - named[1], maps_to[best])
+    in_those_terms = lead.xreplace({total(T[best, j] * maps_to[j], j): whole}).subs(
+        maps_to[best], kept
+    )
+    proof.identity(
+        "Write FC's lead over NC in those terms.",
+        "C_{y^*} - T_{y^*,y^*}",
+        in_those_terms,
+        claimed(*named),
+    )
+    proof.inequality(
+        "Each other class adds a share of its own mass to the accuracy. For NC, read T[k, k] for "
+        "C.",
+        sp.And(eta[k] * recovered[k] >= 0, eta[k] * recovered[k] <= eta[k]),
+        [eta[k] >= 0, recovered[k] >= 0, recovered[k] <= 1],
+    )
+    others = by_linearity(total(eta[k] * (1 - same(k, best))), {total(eta[k]): 1})
+    proof.identity(
+        "Those masses sum to δ, which bounds the residual.",
+        r"\sum_{k \ne y^*} \eta_k",
+        others.subs(eta[best], 1 - delta),
+        delta,
+    )
+    return proof
+
+
+def first_order_error(claimed_bound: Callable[[Any], Any]) -> Proof:
+    """Dropping the residuals changes each accuracy, and their difference, by at most the bound."""
+    proof = Proof()
+    nc, fc = sp.symbols("R_NC R_FC")
+    bound = claimed_bound(delta)
+    proof.inequality(
+        "The three approximations drop the residuals, which lie between 0 and δ.",
+        sp.Max(nc, fc, abs(fc - nc)) <= bound,
+        [nc >= 0, nc <= delta, fc >= 0, fc <= delta, delta <= 1],
+    )
+    return proof
+
+
+def symmetric_collapse(claimed_limit: Callable[[Any], Any]) -> Proof:
+    """For ρ below `claimed_limit(K)`, each column's maximum is on the diagonal, so FC equals NC."""
+    proof = Proof()
+    proof.inequality(
+        "The diagonal entry exceeds every other entry of its column.",
+        symmetric_entry(0, 0) > symmetric_entry(1, 0),
+        [K >= 2, rho >= 0, rho < claimed_limit(K)],
+    )
+    proof.argue("So k*(j) = j, and the two methods memorize the same output for every example.")
+    return proof
+
+
+def symmetric_accuracy(claimed: Callable[[Any, Any], Any]) -> Proof:
+    """Under symmetric noise a memorized label is right with probability `claimed(ρ, δ)`."""
+    proof = Proof()
+    accuracy = proof.define(
+        "Every diagonal entry is 1 - ρ.", r"\mathrm{ACC}(x)", total(eta[k] * symmetric_entry(k, k))
+    )
+    proof.identity(
+        "η sums to 1.",
+        r"\mathrm{ACC}(x)",
+        by_linearity(accuracy, {total(eta[k]): 1}),
+        claimed(rho, delta),
+    )
+    return proof
+
+
+def one_hot_ece(claimed: Callable[[Any], Any]) -> Proof:
+    """A model that is always certain has an ECE of `claimed(its accuracy)`."""
+    proof = Proof()
+    x, inputs, accuracy = sp.Symbol("x", integer=True), sp.Symbol("M"), sp.Symbol("ACC")
+    weight, right = sp.IndexedBase("w"), sp.IndexedBase("a")
+    gap = total(weight[x] * (right[x] - 1), x, inputs)
+    facts = {total(weight[x], x, inputs): 1, total(weight[x] * right[x], x, inputs): accuracy}
+    signed = proof.derive(
+        "Input x has weight w and accuracy a. Every confidence is 1, so all inputs form one pool.",
+        r"\mathrm{gap}",
+        by_linearity(gap, facts),
+        gap,
+    )
+    proof.inequality(
+        "The ECE is its absolute value.",
+        sp.Eq(abs(signed), claimed(accuracy)),
+        [accuracy >= 0, accuracy <= 1],
+    )
+    return proof

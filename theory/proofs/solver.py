@@ -1,0 +1,77 @@
+"""z3 for sympy's inequalities. A counterexample counts only once sympy has confirmed it exactly."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+import z3
+
+_TIMEOUT_MS = 20_000
+
+_OPERATIONS: dict[Any, Callable[..., Any]] = {
+    sp.Add: z3.Sum,
+    sp.Mul: z3.Product,
+    sp.Abs: z3.Abs,
+    sp.Max: lambda *args: functools.reduce(lambda a, b: z3.If(a >= b, a, b), args),
+    sp.And: z3.And,
+    sp.Or: z3.Or,
+    sp.Not: z3.Not,
+    sp.Implies: z3.Implies,
+    sp.Equivalent: operator.eq,
+    sp.Eq: operator.eq,
+    sp.Ne: operator.ne,
+    sp.Le: operator.le,
+    sp.Lt: operator.lt,
+    sp.Ge: operator.ge,
+    sp.Gt: operator.gt,
+}
+
+
+def decide(claim: Any, given: Any) -> tuple[bool | None, dict[Any, Any] | None]:
+    """Whether `claim` follows from `given` for all real values, and a counterexample if not.
+
+    The answer is None if z3 gives up, if its counterexample fails in exact arithmetic, or if
+    `given` is contradictory, since anything would follow from that.
+    """
+    variables: dict[Any, Any] = {}
+    premise, goal = _translate(given, variables), _translate(claim, variables)
+    solver = z3.Solver()
+    solver.set(timeout=_TIMEOUT_MS)
+    solver.add(premise)
+    if solver.check() != z3.sat:
+        return None, None
+    solver.add(z3.Not(goal))
+    answer = solver.check()
+    if answer != z3.sat:
+        return (True if answer == z3.unsat else None), None
+    point = {
+        atom: _as_rational(solver.model().eval(variable, model_completion=True))
+        for atom, variable in variables.items()
+    }
+    try:
+        confirmed = given.xreplace(point) == sp.true and claim.xreplace(point) == sp.false
+    except TypeError:  # z3 lets x / 0 be anything, and sympy refuses to compare it.
+        confirmed = False
+    return (False, point) if confirmed else (None, None)
+
+
+def _translate(expression: Any, variables: dict[Any, Any]) -> Any:
+    if isinstance(expression, sp.Symbol | sp.Indexed):
+        return variables.setdefault(expression, z3.Real(str(expression)))
+    if expression in (sp.true, sp.false):
+        return z3.BoolVal(bool(expression))
+    if isinstance(expression, sp.Rational):
+        return z3.Q(expression.p, expression.q)
+    if isinstance(expression, sp.Pow) and expression.exp.is_Integer:
+        power = z3.Product([_translate(expression.base, variables)] * abs(int(expression.exp)))
+        return power if expression.exp > 0 else 1 / power
+    if type(expression) not in _OPERATIONS:
+        raise ValueError(f"z3 cannot take {expression}: it handles rational functions only.")
+    return _OPERATIONS[type(expression)](*(_translate(arg, variables) for arg in expression.args))
+
+
+def _as_rational(value: Any) -> Any:
+    fraction = (value.approx(30) if z3.is_algebraic_value(value) else value).as_fraction()
+    return sp.Rational(fraction.numerator, fraction.denominator)
