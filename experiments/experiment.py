@@ -36,7 +36,7 @@ class Experiment:
     ) -> None:
         self.config, self.data, self.matrices = config, data, matrices
         self.trainer = Trainer(
-            lambda: _network(config, data),
+            lambda: make_network(config, data),
             self._method(),
             config.part(Optimization),
             config.seed,
@@ -129,7 +129,11 @@ def correction_matrices(
     if config.transition == "estimated":
         method = Supervised(data.train.inputs, Criterion(data.train.noisy), augment=config.augment)
         trainer = Trainer(
-            lambda: _network(config, data), method, config.part(Optimization), config.seed, backend
+            lambda: make_network(config, data),
+            method,
+            config.part(Optimization),
+            config.seed,
+            backend,
         )
         for epoch in range(1, config.estimation_epochs + 1):
             trainer.run_epoch(epoch)
@@ -150,7 +154,7 @@ def correction_matrices(
     return data.matrices
 
 
-def _network(config: RunConfig, data: LabelledData) -> nn.Module:
+def make_network(config: RunConfig, data: LabelledData) -> nn.Module:
     inputs, classes = data.train.inputs, len(data.classes)
     if config.encoder and config.model in PRETRAINED_MODELS:
         check_encodable(inputs.shape)

@@ -1,6 +1,5 @@
 """One short check of the tuned training path: its numerics, its speed, and a real NC and FC run."""
 
-import copy
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from labelnoise.experiments.config import RunConfig
-from labelnoise.experiments.experiment import Experiment, correction_matrices
+from labelnoise.experiments.experiment import Experiment, correction_matrices, make_network
 from labelnoise.experiments.labelling import LabelledData, prepare_data
 from labelnoise.experiments.presets import resolve
 from labelnoise.experiments.runs import Execution
@@ -125,7 +124,7 @@ def _speed(
     config: RunConfig, data: LabelledData, images: Tensor, tuned: Backend, epochs: int
 ) -> Document:
     trainer = _experiment(config, data, tuned).trainer
-    network = copy.deepcopy(trainer.networks[0]).to(memory_format=torch.contiguous_format)
+    network = make_network(config, data).to(tuned.device)
     plain = _plain_loop(
         network, images, torch.from_numpy(data.train.noisy[:, 0]), config, tuned.device
     )
@@ -142,7 +141,7 @@ def _speed(
 
 
 def _best_time(epoch: Callable[[], float], repeats: int) -> float:
-    """An epoch ends by reading its loss, which waits for the device. The first, untimed, compiles."""
+    """Reading an epoch's loss waits for the device. The first epoch compiles, and is not timed."""
     times = []
     for _ in range(repeats + 1):
         started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Sets of runs: cells, each repeated over seeds, with any search settled on noisy validation labels."""
+"""Cells of a results table, each repeated over seeds and searched on noisy validation labels."""
 
 import re
 from collections.abc import Sequence

@@ -19,7 +19,7 @@ USER = "set by the user"
 
 @dataclass(frozen=True)
 class Preset:
-    """`paper` is what appendix G of the forward-correction paper states, and `ours` fills its gaps."""
+    """`paper` is what the paper's appendix G states, and `ours` fills its gaps."""
 
     paper: Settings
     ours: Settings

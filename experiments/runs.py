@@ -197,7 +197,7 @@ def _run_slice(
 
 @contextmanager
 def _threads(count: int) -> Iterator[None]:
-    """Sums round differently with another number of threads, so a run keeps the one it began with."""
+    """Sums round differently with more threads, so a run keeps the number that it began with."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

@@ -34,18 +34,32 @@ def summarize(result: CellRuns) -> Document:
         for name in runs[0].history[0]
         if all(run.history[0].get(name) is not None for run in runs)
     ]
-    return row | _in_percent(accuracy[:, -1], test_size) | {
-        "best": _in_percent(accuracy.max(axis=1), test_size) | {"epochs": accuracy.argmax(axis=1) + 1},
-        "config": first["config"],
-        "origins": first["origins"],
-        "chosen": [{name: run.record["config"][name] for name in ("seed", *cell.candidates[0])} for run in runs],
-        "sizes": {name: value for name, value in first["data"].items() if name.endswith("_size")},
-        "noise_rates": [run.record["data"]["noise_rates"] for run in runs],
-        "notes": first["notes"],
-        "ran_on": first["slices"][-1] | {"threads": first["threads"]},
-        "predictions": [run.record["predictions"] for run in runs] if first["predictions"] else None,
-        "curves": {name: curve(runs, name).round(_DIGITS) for name in recorded if name != "epoch"},
-    }  # fmt: skip
+    return (
+        row
+        | _in_percent(accuracy[:, -1], test_size)
+        | {
+            "best": _in_percent(accuracy.max(axis=1), test_size)
+            | {"epochs": accuracy.argmax(axis=1) + 1},
+            "config": first["config"],
+            "origins": first["origins"],
+            "chosen": [
+                {name: run.record["config"][name] for name in ("seed", *cell.candidates[0])}
+                for run in runs
+            ],
+            "sizes": {
+                name: value for name, value in first["data"].items() if name.endswith("_size")
+            },
+            "noise_rates": [run.record["data"]["noise_rates"] for run in runs],
+            "notes": first["notes"],
+            "ran_on": first["slices"][-1] | {"threads": first["threads"]},
+            "predictions": [run.record["predictions"] for run in runs]
+            if first["predictions"]
+            else None,
+            "curves": {
+                name: curve(runs, name).round(_DIGITS) for name in recorded if name != "epoch"
+            },
+        }
+    )
 
 
 def curve(runs: list[Run], metric: str) -> Array:

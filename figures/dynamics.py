@@ -15,7 +15,7 @@ from labelnoise.figures.style import (
 from labelnoise.storage.documents import Document
 
 _CORNERS = np.array([[0.5, np.sqrt(3) / 2], [0, 0], [1, 0]])
-_DEAD = 0.005
+_DEAD = 0.02
 
 
 def simplex(study: Document) -> Plot:
@@ -65,7 +65,7 @@ def simplex(study: Document) -> Plot:
         figure,
         "The paper's Figure 4, redrawn for its three-class example. Numbers are the noisy "
         "label's column of T, and the third vertex is taken as the clean label. Every trajectory "
-        "ends at k*, but on the right some first head for the noisy vertex and cross its dead "
+        "ends at k*, but some first head for the noisy vertex and cross its dead "
         "zone.",
     )
 

@@ -80,7 +80,7 @@ def _curves(stem: str, rows: dict[str, Document]) -> Plot:
             _band(shares, curves[f"at_{vertex}_vertex"], shade, f"At the {name} vertex", dashes)
         shares.set(
             title=f"Training points under {method.upper()}",
-            ylabel="Share with an output of 0.9 or more",
+            ylabel="Share with output ≥ 0.9",
             ylim=(-0.02, 1.02),
         )
     floor = np.mean(row["curves"]["test_ece_floor"], axis=0)

@@ -57,6 +57,6 @@ def _entries(document: dict[str, Any]) -> dict[str, Any]:
     for key in _REQUIRED:
         if document.get(key) is None:
             raise ValueError(
-                f'"{key}" is missing. A world needs weights (M), eta (M x K) and T (K x K, or M x K x K).'
+                f'"{key}" is missing. A world needs weights (M), eta (M x K) and T (K x K).'
             )
     return {key: document[key] for key in _ENTRIES if key in document}

@@ -74,7 +74,7 @@ def _load_backbone(name: str) -> Any:
 
 
 def encoder_classifier(name: str, image_size: int, classes: int) -> nn.Module:
-    """The encoder under a linear head. The head starts at zero, so early steps spare the encoder."""
+    """The encoder under a linear head, which starts at zero so that early steps spare it."""
     encoder = PretrainedEncoder(name, image_size)
     head = nn.Linear(encoder.width, classes)
     nn.init.zeros_(head.weight)

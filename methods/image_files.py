@@ -67,7 +67,7 @@ class ImageFiles:
 
 
 def _read_crop(path: Path, size: int, move: Array) -> Array:
-    """`move` holds three numbers from 0 to 1: the crop's place across and down, and a mirror coin."""
+    """`move` has three numbers from 0 to 1: the crop's place across and down, and a coin toss."""
     try:
         with Image.open(path) as file:
             if file.width * file.height > MAX_PIXELS:

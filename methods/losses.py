@@ -1,6 +1,7 @@
 """Forward and backward loss correction (Patrini et al., 2017)."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from labelnoise.theory.labels import as_labels
+from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import as_transition, is_singular
 
 _LOG_CLIP = math.log(1e-7)
-_REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "none": lambda losses: losses}
+_REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "mean": torch.mean,
+    "sum": torch.sum,
+    "none": lambda losses: losses,
+}
 
 
 def log_probabilities(logits: Tensor) -> Tensor:
@@ -32,7 +38,7 @@ class CorrectedLoss(nn.Module):
         matrices = as_transition(T).astype(float)
         self._per_example = matrices.ndim == 3
         matrices = matrices.reshape(-1, *matrices.shape[-2:])
-        self._impossible = ~matrices.any(axis=1)
+        self._impossible: Array = np.asarray(~matrices.any(axis=1))
         self.register_buffer("table", self._make_table(matrices).contiguous())
 
     def forward(self, logits: Tensor, labels: Tensor, index: Tensor | None = None) -> Tensor:
@@ -73,7 +79,7 @@ class CorrectedLoss(nn.Module):
         """Each example's loss, for labels that `check_labels` has passed. Shapes broadcast."""
         return self._losses(log_p, self.table[index, labels].to(log_p.dtype))
 
-    def _make_table(self, matrices: np.ndarray) -> Tensor:
+    def _make_table(self, matrices: Array) -> Tensor:
         raise NotImplementedError
 
     def _losses(self, log_p: Tensor, entries: Tensor) -> Tensor:
@@ -96,7 +102,7 @@ class ForwardLoss(CorrectedLoss):
     1.5141
     """
 
-    def _make_table(self, matrices: np.ndarray) -> Tensor:
+    def _make_table(self, matrices: Array) -> Tensor:
         return torch.from_numpy(matrices).mT.log()
 
     def _losses(self, log_p: Tensor, entries: Tensor) -> Tensor:
@@ -110,7 +116,7 @@ class BackwardLoss(CorrectedLoss):
     memorizes would run off to minus infinity, so probabilities are clipped from below at 1e-7.
     """
 
-    def _make_table(self, matrices: np.ndarray) -> Tensor:
+    def _make_table(self, matrices: Array) -> Tensor:
         if is_singular(matrices).any():
             raise ValueError(
                 "T is singular, but backward correction needs its inverse. Use forward."

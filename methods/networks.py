@@ -56,7 +56,7 @@ def mlp(shape: Shape, classes: int) -> nn.Module:
 
 
 def small_cnn(shape: Shape, classes: int) -> nn.Module:
-    """Three 3 x 3 convolutions of 16, 32 and 64 channels, each pooled, and a hidden layer of 256."""
+    """Pooled 3 x 3 convolutions of 16, 32 and 64 channels, and a hidden layer of 256."""
     channels, height, width = _image_shape(shape, "cnn")
     layers: list[nn.Module] = []
     for before, after in ((channels, 16), (16, 32), (32, 64)):

@@ -110,7 +110,7 @@ class Trainer:
             return self.networks[network](inputs).float()
 
     def predict(self, inputs: Inputs, network: int | None = None) -> Tensor:
-        """The logits of all of `inputs` in evaluation mode, by default averaged over the networks."""
+        """All the logits in evaluation mode, by default averaged over the networks."""
         chosen = range(len(self.networks)) if network is None else [network]
         budget = _VALUES_PER_PREDICTION_BATCH.get(self.backend.device.type, 1)
         batches = inputs.batches(np.arange(len(inputs)), max(8, budget // math.prod(inputs.shape)))
@@ -142,7 +142,7 @@ class Trainer:
 
     @contextmanager
     def _seeded(self, epoch: int) -> Iterator[np.random.Generator]:
-        """Seed torch for initialization and dropout, and give the caller's random state back after."""
+        """Seed torch for initialization and dropout, and restore the caller's random state."""
         rng = np.random.default_rng([self._seed, epoch])
         gpus = [self.backend.device] if self.backend.device.type == "cuda" else []
         with torch.random.fork_rng(devices=gpus):

@@ -25,7 +25,7 @@ _RELATIONS = {
 
 @dataclass(frozen=True)
 class Relation:
-    """What a statement says about one case: that one named value stands in a relation to another."""
+    """What a statement says about one case: how one named value relates to another."""
 
     left_name: str
     left: Any
@@ -42,7 +42,7 @@ def by_proof(derivation: Callable[[Any], Proof]) -> Test:
     def test(statement: Any, _: Lab) -> Outcome:
         proof = derivation(statement)
         failed = next((step for step in proof.steps if step.passed is False), None)
-        witness = failed and {"step": failed.text, "values": failed.counterexample}
+        witness = {"step": failed.text, "values": failed.counterexample} if failed else None
         return Outcome(proof.passed, "proved", proof.scope, witness, tuple(proof.steps))
 
     return test
@@ -76,10 +76,10 @@ def against_estimate(label: str, predicted: Any, estimate: Interval, n: int) -> 
 def numerically(comparisons: Iterable[Comparison], scope: str) -> Outcome:
     comparisons = tuple(comparisons)
     miss = next((each for each in comparisons if not each.agrees), None)
-    witness = miss and {
-        "step": miss.label,
-        "values": {"predicted": miss.predicted, "found": miss.estimate},
-    }
+    witness = None
+    if miss:
+        values = {"predicted": miss.predicted, "found": miss.estimate}
+        witness = {"step": miss.label, "values": values}
     return Outcome(
         miss is None if comparisons else None, "simulated", scope, witness, comparisons=comparisons
     )

@@ -27,14 +27,15 @@ def reproduce(
     changes: Settings | None = None,
     first_seed: int = 0,
 ) -> Document:
-    """Run or resume the suite, with its runs under `folder`. `changes` replace settings in every cell."""
+    """Run or resume the suite under `folder`. `changes` replace settings in every cell."""
     suite, changes = find_suite(name), changes or {}
     trials = suite.trials if trials is None else trials
     if not 1 <= trials <= MAX_TRIALS:
         raise ValueError(f"trials is {trials}, but it must be from 1 to {MAX_TRIALS}.")
     if "seed" in changes:
         raise ValueError("A suite numbers its own seeds from 0. Use --trials for more of them.")
-    cells, results = _select_cells(suite, datasets), []
+    cells = _select_cells(suite, datasets)
+    results: list[CellRuns] = []
     for cell in cells:
         execution.progress(suite.title, len(results), len(cells))
         results.append(
@@ -51,10 +52,8 @@ def reproduce(
         if r.problem
     ]
     if changes:
-        notes.append(
-            f"Reduced or changed from the suite: {', '.join(f'{k} = {v}' for k, v in "
-            "changes.items())}."
-        )
+        changed = ", ".join(f"{setting} = {value}" for setting, value in changes.items())
+        notes.append(f"Reduced or changed from the suite: {changed}.")
     notes += dict.fromkeys(
         f"{row['dataset']}: {note}" for row in rows for note in row.get("notes", ())
     )

@@ -66,7 +66,7 @@ def verify(patterns: list[str], seed: int = 0, progress: Progress = silent) -> D
         findings.append(check_claim(claim, lab))
         progress("Checking claims", len(findings), len(claims))
     wanted = [name for claim in claims for name in claim.studies]
-    studies = {}
+    studies: dict[str, Document] = {}
     for name in wanted:
         progress("Computing figures", len(studies), len(wanted))
         studies[name] = STUDIES[name](lab)

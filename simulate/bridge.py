@@ -51,8 +51,10 @@ def simulate_bridge(
     fc = (None, None) if undetermined else score(fit_forward(case_counts, world.T[case_x]))
     return BridgePoint(
         labels,
-        *nc,
-        *fc,
+        nc_accuracy=nc[0],
+        nc_ece=nc[1],
+        fc_accuracy=fc[0],
+        fc_ece=fc[1],
         information=_information(world, x[:trials], labels, scheme, rng, alpha),
         label_information=_label_information(world, x, clean, counts, scheme, alpha),
     )

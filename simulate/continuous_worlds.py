@@ -122,5 +122,7 @@ def _float_distributions(values: Any, name: str) -> Array:
 
 CONTINUOUS_WORLDS: dict[str, ContinuousWorld] = {
     "two-gaussians": gaussian_mixture([[-1.0], [1.0]], [[0.6, 0.4], [0.1, 0.9]]),
-    "three-gaussians": gaussian_mixture([[0, 1.5], [-1.3, -0.75], [1.3, -0.75]], symmetric_matrix(3, 0.4)),
-}  # fmt: skip
+    "three-gaussians": gaussian_mixture(
+        [[0, 1.5], [-1.3, -0.75], [1.3, -0.75]], symmetric_matrix(3, 0.4)
+    ),
+}

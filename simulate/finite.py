@@ -87,20 +87,21 @@ def _information(
 ) -> SimulatedInformation:
     if world.hypotheses is None or world.prior is None:
         return SimulatedInformation(None, None)
-    # Both are indexed by input, hypothesis and label.
-    clean = [count_chain(n, rng, world.weights, world.prior, world.hypotheses) for _ in range(2)]
-    noisy = [
-        sum(rng.multinomial(counts[..., k], world.T[:, None, k]) for k in range(world.class_count))
-        for counts in clean
-    ]
+    prior = world.prior
+    # Both are indexed by sample (scored, then pilot), input, hypothesis and label.
+    clean = np.array(
+        [count_chain(n, rng, world.weights, prior, world.hypotheses) for _ in range(2)]
+    )
+    noisy = np.zeros_like(clean)
+    for k in range(world.class_count):
+        noisy += rng.multinomial(clean[..., k], world.T[:, None, k])
     return SimulatedInformation(
-        _label_information(world.prior, *clean, alpha),
-        _label_information(world.prior, *noisy, alpha),
+        *(_label_information(prior, scored, pilot, alpha) for scored, pilot in (clean, noisy))
     )
 
 
 def _label_information(prior: Array, counts: Array, pilot: Array, alpha: float) -> Interval:
-    """I(M; label | x) is the largest mean of log guess(m | label, x) / prior(m) over all guesses."""
+    """I(M; label | x) is the best mean of log guess(m | label, x) / prior(m) of any guess."""
     possible = prior > 0
 
     def log_ratio(seen: Array) -> Array:

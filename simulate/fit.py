@@ -55,7 +55,7 @@ def _outputs(p: Array, columns: Array) -> Array:
 
 
 def _descent(p: Array, frequency: Array, columns: Array) -> Array:
-    """Minus the risk's gradient. Its mean under p is 1, so its maximum less 1 is the duality gap."""
+    """Minus the risk's gradient. Its mean under p is 1, so max - 1 is the duality gap."""
     return np.einsum("bkj,bj->bk", columns, frequency / _outputs(p, columns))
 
 

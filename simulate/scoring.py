@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelnoise.simulate.intervals import Interval, best_score_interval
-from labelnoise.theory.metrics import confidence_levels
+from labelnoise.theory.metrics import confidence_bins, confidence_levels, pooled_error
 from labelnoise.theory.probability import Array, argmax, pick
 from labelnoise.theory.repeated_labels import FIT_TOLERANCE
 
@@ -41,4 +41,8 @@ def calibration_error(
         level_gaps = np.bincount(levels, (gaps * counts).sum(axis=1))
         return np.where(level_gaps > 0, 1, -1)[levels, None] * gaps
 
-    return best_score_interval(best_scores(outcomes), best_scores(pilot), outcomes, alpha)
+    bounds = best_score_interval(best_scores(outcomes), best_scores(pilot), outcomes, alpha)
+    # With many levels the plug-in estimate is far too high. These two err low, and by much less.
+    held_out = (best_scores(pilot) * outcomes).sum()
+    binned = pooled_error(confidence_bins(confidence), (gaps * outcomes).sum(axis=1))
+    return Interval.around(max(held_out, binned) / outcomes.sum(), bounds.low, bounds.high)

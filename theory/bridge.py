@@ -50,8 +50,10 @@ def exact_bridge(world: World, labels: int, scheme: Scheme = "pairs") -> BridgeP
     fc = (None, None) if undetermined else _score(world, joint, _forward_fits(world, counts))
     return BridgePoint(
         labels,
-        *nc,
-        *fc,
+        nc_accuracy=nc[0],
+        nc_ece=nc[1],
+        fc_accuracy=fc[0],
+        fc_ece=fc[1],
         information=_information(world, counts, scheme),
         label_information=float(world.expect(mutual_information(joint))),
     )

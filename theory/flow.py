@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import polynomial
+from numpy.polynomial.legendre import leggauss
 from scipy.integrate import solve_ivp
 from scipy.special import softmax
 
@@ -82,12 +82,12 @@ def escape_constant(column: Any, vertex: int) -> Number:
     rates = column / column[vertex] - 1
     end = 1 / rates.max()
     if isinstance(end, Fraction):
-        product = np.array([Fraction(1)])
+        product: Array = np.array([Fraction(1)])
         for rate in rates:
-            product = polynomial.polymul(product, np.array([1, -rate]))
-        return polynomial.polyval(end, polynomial.polyint(product))
+            product = np.append(product, 0) - rate * np.append(0, product)
+        return sum(term * end**power / power for power, term in enumerate(product, start=1))
     # Expanding the product cancels badly in floats. This rule is exact for its degree.
-    nodes, weights = np.polynomial.legendre.leggauss(len(column))
+    nodes, weights = leggauss(len(column))
     taus = (nodes + 1) * end / 2
     return float(weights @ np.prod(1 - taus[:, None] * rates, axis=1) * end / 2)
 

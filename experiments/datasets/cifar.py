@@ -43,7 +43,9 @@ CIFAR10 = Layout(
     images_per_train_file=10_000,
     label_bytes=1,
     label_key="labels",
-    classes=("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
+    classes=(
+        "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"
+    ),
 )  # fmt: skip
 CIFAR100 = Layout(
     folders=("cifar-100-binary", "cifar-100-python"),

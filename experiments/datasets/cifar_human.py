@@ -1,4 +1,4 @@
-"""People's labels for CIFAR-10: CIFAR-10N (Wei et al., 2022) and CIFAR-10H (Peterson et al., 2019)."""
+"""People's labels: CIFAR-10N (Wei et al., 2022) and CIFAR-10H (Peterson et al., 2019)."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The 1,797 handwritten digits of 8 x 8 pixels that come with scikit-learn (Alpaydin and Kaynak)."""
+"""scikit-learn's 1,797 handwritten digits of 8 x 8 pixels (Alpaydin and Kaynak)."""
 
 import numpy as np
 from sklearn import datasets

@@ -14,7 +14,7 @@ _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 def load_image_folder(root: Path, image_size: int) -> Dataset:
-    """Read ROOT/train/CLASS and ROOT/test/CLASS, or ROOT/CLASS with a fifth held out for testing."""
+    """Read ROOT/train/CLASS and ROOT/test/CLASS, or ROOT/CLASS with a fifth held out."""
     parts = {folder.name.lower(): folder for folder in _subfolders(root)}
     test_folder = next((parts[name] for name in _TEST_FOLDERS if name in parts), None)
     # A lone folder called "train" among others is a class, as in a set of vehicles.

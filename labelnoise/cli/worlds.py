@@ -99,7 +99,8 @@ def bridge(
 
     world = _finite_world(source)
     scheme: Any = "annotators" if annotators else "pairs"
-    counts, points = labels or [1, 2, 3, 5, 10, 30, 100, 1000], []
+    counts = labels or [1, 2, 3, 5, 10, 30, 100, 1000]
+    points: list[dict[str, Any]] = []
     with progress_bars() as progress:
         for count in counts:
             progress("Fitting", len(points), len(counts))

@@ -1,1 +1,1 @@
-"""Feng et al., *Deconstructing the Failure of Ideal Noise Correction* (CVPR 2026): the supplement."""
+"""Feng et al., *Deconstructing the Failure of Ideal Noise Correction* (CVPR 2026)."""

@@ -31,7 +31,8 @@ def accuracy(world: World, model: Model) -> Fraction:
 
 
 def fresh_accuracy(world: World, model: Model) -> Fraction:
-    return sum(p * world.eta[x, model(x, noisy).argmax()] for x, _, noisy, p in outcomes(world))
+    hits = (p * world.eta[x, model(x, noisy).argmax()] for x, _, noisy, p in outcomes(world))
+    return sum(hits, Fraction(0))
 
 
 def calibration_error(world: World, model: Model) -> Fraction:

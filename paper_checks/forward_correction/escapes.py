@@ -19,7 +19,7 @@ _MIN_EXAMPLES = 20 * _BINS
 
 @dataclass(frozen=True)
 class Escapes:
-    """Each tracked example's margin over k*, and the epochs until it left. If it never did, infinity."""
+    """Each tracked example's margin over k*, and the epochs until it left (infinity if never)."""
 
     margins: Array
     waits: Array
@@ -60,7 +60,7 @@ class Escapes:
         return float(np.corrcoef(rankdata(self.margins), rankdata(self.waits))[0, 1])
 
     def findings(self) -> list[Finding]:
-        """Both statistics with percentile-bootstrap intervals, if enough examples left to take them."""
+        """Both statistics with percentile-bootstrap intervals, if enough examples left."""
         rng, count = np.random.default_rng(0), len(self.margins)
         samples = [
             self,
@@ -98,7 +98,9 @@ class Escapes:
         margins, quartiles = self.binned()
         return {
             "margins": margins,
-            "wait_quartiles": np.where(np.isfinite(quartiles), quartiles, None),
+            "wait_quartiles": [
+                [wait if np.isfinite(wait) else None for wait in row] for row in quartiles
+            ],
             "examples": len(self.margins),
             "never_left": int(np.isinf(self.waits).sum()),
         }

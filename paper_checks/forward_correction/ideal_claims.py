@@ -214,7 +214,7 @@ CLAIMS = (
     Claim(
         "fc.local-gap",
         "A.2, equations 13 and 16",
-        "NC's calibration gap at one input",
+        "NC's local gap is how far the noise moved its class",
         "NC's confidence comes from the noisy posterior and its accuracy from the clean one, "
         "both at the class that it names.",
         "holds",
@@ -274,7 +274,7 @@ CLAIMS = (
     Claim(
         "fc.nc-miscalibrated",
         "A.2, last paragraph",
-        "Noise always leaves NC miscalibrated",
+        "If noise moves the posterior, NC is miscalibrated",
         "Noise generally moves the posterior, and a moved posterior implies a positive ECE for NC.",
         "false",
         formula=r"\eta \ne \eta^n \;\Longrightarrow\; \mathrm{ECE}_{\mathrm{NC}} > 0",

@@ -47,7 +47,7 @@ def _strict_unless_permutation(world: World) -> Relation | None:
 
 
 def _merges_only_alike_labels(joint: Array, T: Array) -> bool:
-    """Whether all clean labels that can give the same noisy label imply the same posterior over M."""
+    """Whether clean labels that can give the same noisy label imply one posterior over M."""
     occurs = joint.sum(axis=0) > 0
     posteriors = (joint[:, occurs] / joint[:, occurs].sum(axis=0)).T
     return all(len(set(map(tuple, posteriors[column > 0]))) <= 1 for column in T[occurs].T)

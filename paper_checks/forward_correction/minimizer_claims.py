@@ -151,7 +151,7 @@ CLAIMS = (
     Claim(
         "fc.vertex-unique",
         "B.4",
-        "That minimizer is unique",
+        "The empirical minimizer is unique",
         "No other output minimizes one example's forward loss.",
         "holds_if",
         correction=Correction(

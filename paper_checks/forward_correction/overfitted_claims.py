@@ -157,7 +157,7 @@ CLAIMS = (
     Claim(
         "fc.overfit-accuracy",
         "C.1, equations 21 and 24",
-        "The exact accuracy of a model that memorizes",
+        "A memorizing model's accuracy has a closed form",
         "NC is right when the label was not flipped. FC is right when k* maps the noisy label "
         "back to the clean one.",
         "holds_if",
@@ -229,7 +229,7 @@ CLAIMS = (
     Claim(
         "fc.first-order",
         "C.1, equations 23, 26 and 27",
-        "The “first-order” approximations",
+        "The likeliest class gives the accuracy to within δ",
         "Keeping only the likeliest class approximates each accuracy, and their difference, up "
         "to a term of order δ.",
         "holds",
@@ -296,7 +296,7 @@ CLAIMS = (
     Claim(
         "fc.symmetric-accuracy",
         "C.1, symmetric noise",
-        "The accuracy that both collapse to",
+        "Both collapse to an accuracy of (1 − ρ)(1 − E δ)",
         "Under symmetric noise the overfitted accuracy is about the share of unflipped labels "
         "times the Bayes accuracy.",
         "false",

@@ -134,7 +134,7 @@ def bridge(lab: Lab) -> Document:
 
 
 def escape(_: Lab) -> Document:
-    margins, solved_at = np.linspace(0.5, 14, 55), np.arange(1, 15)
+    margins, solved_at = np.linspace(0.5, 14, 55), np.arange(1.0, 15)
     curves = [
         {
             "name": name,

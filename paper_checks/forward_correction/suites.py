@@ -30,7 +30,7 @@ PUBLISHED = {
 
 @dataclass(frozen=True)
 class Suite:
-    """`memorizes` marks runs that are meant to fit their labels, where the overfitted theorem applies."""
+    """`memorizes` marks runs that can fit their labels, so that the overfitted theorem applies."""
 
     title: str
     about: str
@@ -72,7 +72,7 @@ def _linear_head(data: str, noise: str, method: str, labels: int = 1) -> Cell:
         noise,
         method if labels == 1 else f"{method}, {labels} labels",
         settings,
-        candidates=[{"weight_decay": decay} for decay in (0.001, 0.01, 0.1)],
+        candidates=[{"weight_decay": decay} for decay in (0.0001, 0.001, 0.01, 0.1)],
         published=PUBLISHED.get((preset, method)) if comparable else None,
     )
 
@@ -177,9 +177,10 @@ SUITES: dict[str, Suite] = {
     ),
     "fc-fec": Suite(
         "FEC on CIFAR-10",
-        "A linear head on frozen DINOv2-small features of all of CIFAR-10, with mixup and forward "
-        "correction (fec) or with neither (none). The paper's encoder is unknown. Each seed holds "
-        "out a tenth of its noisy labels to choose the weight decay from 0.001, 0.01 and 0.1.",
+        "A linear head on frozen DINOv2-small features of all of CIFAR-10, with mixup and "
+        "forward correction (fec) or with neither (none). The paper's encoder is unknown. Each "
+        "seed holds out a tenth of its noisy labels to choose the weight decay from 0.0001, "
+        "0.001, 0.01 and 0.1.",
         _fec_cells(),
     ),
     "fc-presets": Suite(

@@ -52,7 +52,7 @@ def gradient(claimed: Callable[[Any, Any], Any]) -> Proof:
 
 
 def flow_converges(claimed_rate: Callable[[Any, Any, Any], Any]) -> Proof:
-    """With u = exp(-f), u[k] - u[k*] changes at `claimed_rate(c[k], c[k*], Z)`, which is positive."""
+    """With u = exp(-f), u[k] - u[k*] changes at `claimed_rate(c[k], c[k*], Z)`."""
     proof = Proof()
     loss = _loss([f_k, f_best], [c_k, c_best])
     Z = sp.Symbol("Z", positive=True)
@@ -113,7 +113,7 @@ def logit_direction(rises_when: Callable[[Any, Any, Any], Any]) -> Proof:
 
 
 def dead_zone(claimed_limit: Any) -> Proof:
-    """At a vertex whose entry b of the column is positive, the gradient tends to `claimed_limit`."""
+    """At a vertex whose entry b is positive, the gradient tends to `claimed_limit`."""
     proof = Proof()
     away, b, rest = sp.symbols("epsilon b R")
     missing = proof.define(
@@ -170,7 +170,7 @@ def edge_slope(claimed: Callable[[Any], Any]) -> Proof:
 
 
 def binary_escape_time(claimed: Callable[[Any, Any, Any], Any]) -> Proof:
-    """For two classes with entries a > b, leaving b's vertex from margin m takes `claimed(a, b, m)`."""
+    """With two entries a > b, leaving b's vertex from margin m takes `claimed(a, b, m)`."""
     proof = Proof("K = 2")
     a, b, lead, m = sp.symbols("a b d m", positive=True)
     loss = _loss([f_k, f_best], [b, a], 0, 0)

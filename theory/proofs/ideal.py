@@ -70,7 +70,7 @@ def ideal_gap(claimed_bound: Callable[[Any], Any]) -> Proof:
 
 
 def pooling(claimed: Callable[[Any, Any, Any], Any]) -> Proof:
-    """Relate the pooled and the unpooled gap, by `claimed(pooled, unpooled, gaps have one sign)`."""
+    """The gaps at one confidence satisfy `claimed(pooled, unpooled, they have one sign)`."""
     proof = Proof()
     under, over = sp.symbols("U O")
     pooled = proof.define(

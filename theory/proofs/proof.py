@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import sympy as sp
+from sympy.printing.latex import LatexPrinter
 
 from labelnoise.theory.proofs.solver import decide
 
 
 @dataclass(frozen=True)
 class Step:
-    """`by` is who vouches for the step. A step "in words" joins checked steps and is not checked."""
+    """`by` vouches for the step. One in "words" joins checked steps, and is itself unchecked."""
 
     text: str
     latex: str | None
@@ -21,7 +22,7 @@ class Step:
 
 
 class Proof:
-    """Derivations take the statement under test as an argument, so a wrong one makes a step fail."""
+    """A derivation takes the statement under test, so a wrong one makes a step fail."""
 
     def __init__(self, scope: str = "every K") -> None:
         self.scope = scope
@@ -86,12 +87,18 @@ def gibbs_lemma(proof: Proof) -> None:
     )
 
 
+class _Printer(LatexPrinter):
+    def _print_KroneckerDelta(self, delta: Any, exp: Any = None) -> str:
+        # δ already means the Bayes error, so the indicator is written in brackets.
+        return "[{} = {}]".format(*map(self._print, delta.args))
+
+
 def _latex(expression: Any) -> str:
-    return sp.latex(expression, ln_notation=False)
+    return _Printer().doprint(expression)
 
 
 def _where_nonzero(difference: Any) -> dict[Any, Any] | None:
-    """Rational values at which `difference` is not zero. A sum or an indexed entry is one unknown."""
+    """Rationals at which `difference` is not zero. A sum or an indexed entry is one unknown."""
     unknowns: list[Any] = []
     nodes = sp.preorder_traversal(difference)
     for node in nodes:

@@ -1,0 +1,70 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from labelnoise.cli import main
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+REAL_DATA = os.environ.get("LABELNOISE_DATA")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """No test sees the user's data or cache unless it asks for `real_data`."""
+    monkeypatch.delenv("LABELNOISE_DATA", raising=False)
+    monkeypatch.setenv("LABELNOISE_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def real_data():
+    def require(name):
+        if not (REAL_DATA and Path(REAL_DATA, name).exists()):
+            pytest.skip(f"needs {name} in $LABELNOISE_DATA")
+        return Path(REAL_DATA)
+
+    return require
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Finished(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A folder with a very small, untrained ResNet, so that no test downloads a model."""
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("encoder")
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
+    transformers.ResNetModel(config).save_pretrained(folder)
+    return str(folder)

@@ -1,0 +1,218 @@
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors.torch import load_file
+
+from labelnoise.experiments import monitoring
+from labelnoise.experiments.config import METHODS
+from labelnoise.experiments.experiment import Experiment
+from labelnoise.experiments.grids import Cell, run_cell
+from labelnoise.experiments.labelling import Examples
+from labelnoise.experiments.presets import resolve
+from labelnoise.experiments.runs import Execution, read_run, train
+from labelnoise.experiments.summaries import summarize
+from labelnoise.methods.training import DivergedError
+from labelnoise.storage.locks import sole_writer
+
+SMALL = {
+    "noise": "symmetric:0.4",
+    "train_size": 150,
+    "test_size": 100,
+    "epochs": 4,
+    "batch_size": 32,
+}
+WHOLE = Execution(device="cpu")
+ONE_EPOCH = replace(WHOLE, deadline=0)
+
+
+def config_of(**settings):
+    return resolve(SMALL | settings)[0]
+
+
+def assert_same_run(first, second):
+    assert (first / "metrics.jsonl").read_bytes() == (second / "metrics.jsonl").read_bytes()
+    ours, theirs = (load_file(folder / "checkpoint.safetensors") for folder in (first, second))
+    assert ours.keys() == theirs.keys()
+    assert all(ours[name].equal(theirs[name]) for name in ours)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"method": method} for method in METHODS),
+        {"method": "forward", "transition": "estimated", "estimation_epochs": 2},
+        {"method": "forward", "noise": "grouped:0.3", "optimizer": "adamw", "margin_epoch": 1},
+        {"method": "forward", "labels_per_example": 3, "validation_share": 0.2},
+    ],
+    ids=lambda settings: "-".join(map(str, settings.values())),
+)
+def test_a_run_in_slices_equals_one_left_alone(tmp_path, tiny_encoder, settings):
+    pretrained = settings["method"] in ("fec", "jec")
+    model = {"encoder": tiny_encoder, "image_size": 16} if pretrained else {"model": "cnn"}
+    config = config_of(
+        augment=True, warmup_epochs=1, loss_history=2, milestones=[2], **model, **settings
+    )
+    whole = train(config, tmp_path / "whole", WHOLE)
+    slices = [train(config, tmp_path / "sliced", ONE_EPOCH) for _ in range(4)]
+    assert [run.record["status"] for run in slices] == ["paused"] * 3 + ["finished"]
+    assert slices[-1].record["escapes"] == whole.record["escapes"]
+    assert_same_run(tmp_path / "whole", tmp_path / "sliced")
+
+
+def test_a_killed_run_finishes_as_if_left_alone(tmp_path):
+    def command(folder):
+        flags = "--method forward --noise symmetric:0.5 --epochs 60 --train-size 300 --device cpu"
+        return [sys.executable, "-m", "labelnoise", "train", *flags.split(), "--out", folder]
+
+    subprocess.run(command(tmp_path / "whole"), check=True, capture_output=True)
+    metrics = tmp_path / "killed/metrics.jsonl"
+    for epochs in (3, 20):
+        with subprocess.Popen(command(metrics.parent), stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None and not (
+                metrics.exists() and metrics.read_text().count("\n") >= epochs
+            ):
+                time.sleep(0.005)
+            process.kill()
+        assert not read_run(metrics.parent).finished
+    subprocess.run(command(metrics.parent), check=True, capture_output=True)
+    assert_same_run(tmp_path / "whole", metrics.parent)
+
+
+def test_a_different_config_is_refused_and_nothing_changes(tmp_path):
+    train(config_of(), tmp_path, WHOLE)
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    with pytest.raises(ValueError, match="seed is 0 there and 1 here"):
+        train(config_of(seed=1), tmp_path, WHOLE)
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
+
+
+def test_someone_elses_metrics_and_a_second_writer_are_refused(tmp_path):
+    with sole_writer(tmp_path), pytest.raises(ValueError, match="Another process"):
+        train(config_of(), tmp_path, WHOLE)
+    (tmp_path / "metrics.jsonl").write_text("mine")
+    with pytest.raises(ValueError, match="unknown run"):
+        train(config_of(), tmp_path, WHOLE)
+
+
+def test_a_corrupt_checkpoint_is_named(tmp_path):
+    train(config_of(), tmp_path, ONE_EPOCH)
+    (tmp_path / "checkpoint.safetensors").write_bytes(b"damaged")
+    with pytest.raises(ValueError, match=r"checkpoint\.safetensors is corrupt"):
+        train(config_of(), tmp_path, WHOLE)
+
+
+def test_changed_user_data_are_refused(tmp_path):
+    path, x = tmp_path / "mine.npz", np.random.default_rng(0).random((20, 3))
+    config = resolve({"data": str(path), "epochs": 2})[0]
+    np.savez(path, x=x, y=np.arange(20) % 2)
+    train(config, tmp_path / "run", ONE_EPOCH)
+    np.savez(path, x=x, y=np.arange(20) // 10)
+    with pytest.raises(ValueError, match="data have changed"):
+        train(config, tmp_path / "run", WHOLE)
+
+
+def test_divergence_stops_the_run_and_keeps_a_good_checkpoint(tmp_path):
+    with pytest.raises(DivergedError, match="last good checkpoint is kept"):
+        train(config_of(learning_rate=1e5, batch_size=150, epochs=50), tmp_path, WHOLE)
+    assert read_run(tmp_path).record["status"] == "diverged"
+    assert all(
+        weights.isfinite().all()
+        for weights in load_file(tmp_path / "checkpoint.safetensors").values()
+    )
+
+
+def test_a_memorizing_network_meets_the_overfitted_theorem(tmp_path):
+    run = train(config_of(epochs=80, optimizer="adamw", learning_rate=3e-3), tmp_path, WHOLE)
+    last, realized = run.history[-1], run.record["data"]["noise_rates"]["realized"]
+    assert last["train_noisy_accuracy"] == last["at_noisy_vertex"] == 1
+    assert last["train_clean_accuracy"] == last["at_clean_vertex"] == pytest.approx(1 - realized)
+    assert last["train_clean_ece"] == pytest.approx(realized, abs=1 - last["train_confidence"])
+    assert run.record["predictions"]["overfitted"]["nc"]["accuracy"] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize("method", ["forward", "backward", "selection"])
+def test_methods_that_know_the_noise_undo_a_flip_that_misleads_the_others(tmp_path, method):
+    settings = {
+        "noise": "pairflip:0.7",
+        "model": "linear",
+        "train_size": 1000,
+        "epochs": 8,
+        "learning_rate": 0.005,
+    }
+    knowing, plain = (
+        train(config_of(method=m, **settings), tmp_path / m, WHOLE).history[-1]
+        for m in (method, "none")
+    )
+    assert plain["test_accuracy"] < 0.5 < knowing["test_accuracy"]
+
+
+def test_dividemix_memorizes_fewer_wrong_labels_than_plain_training(tmp_path):
+    settings = {"train_size": 600, "epochs": 25, "warmup_epochs": 10, "lambda_u": 0}
+    ours, plain = (
+        train(config_of(method=m, **settings), tmp_path / m, WHOLE).history[-1]
+        for m in ("dividemix", "none")
+    )
+    assert ours["train_clean_accuracy"] > plain["train_clean_accuracy"] + 0.1
+
+
+def test_a_search_is_settled_without_the_test_labels(tmp_path, monkeypatch):
+    rates = [{"learning_rate": rate} for rate in (1e-6, 0.02)]
+    cell = Cell("digits", "noise", "none", SMALL | {"validation_share": 0.3}, candidates=rates)
+    honest = run_cell(cell, range(1), {}, tmp_path / "honest", WHOLE).runs[0]
+    scores = monitoring.held_out_metrics
+    monkeypatch.setattr(
+        monitoring, "held_out_metrics", lambda logits, labels: scores(-logits, labels)
+    )
+    inverted = run_cell(cell, range(1), {}, tmp_path / "inverted", WHOLE).runs[0]
+    assert inverted.history[-1]["test_accuracy"] < honest.history[-1]["test_accuracy"]
+    assert (
+        honest.record["config"]["learning_rate"]
+        == inverted.record["config"]["learning_rate"]
+        == 0.02
+    )
+
+
+def test_a_cell_with_a_failed_seed_has_no_mean(tmp_path, monkeypatch):
+    advance = Experiment.advance
+
+    def fail_second_seed(experiment):
+        if experiment.config.seed == 1:
+            raise DivergedError("The loss became nan in epoch 1.")
+        return advance(experiment)
+
+    monkeypatch.setattr(Experiment, "advance", fail_second_seed)
+    row = summarize(run_cell(Cell("digits", "noise", "none", SMALL), range(2), {}, tmp_path, WHOLE))
+    assert (row["status"], row["mean"], row["problem"]) == (
+        "failed",
+        None,
+        "The loss became nan in epoch 1.",
+    )
+
+
+def test_vertex_shares_tell_the_three_vertices_apart():
+    examples = Examples(
+        None, noisy=np.ones((4, 1), int), groups=np.zeros(4, int), clean=np.full(4, 2), eta=None
+    )
+    optimum = monitoring.optimal_vertices(
+        examples, np.array([[[0.5, 0.5, 0], [0.3, 0.4, 0.3], [0, 0.1, 0.9]]])
+    )
+    shares = monitoring.train_metrics(
+        np.array([[9, 0, 0], [9, 0, 0], [0, 9, 0], [0, 0, 1]]), examples, optimum
+    )
+    assert [shares[f"at_{name}_vertex"] for name in ("optimal", "noisy", "clean")] == [0.5, 0.25, 0]
+
+
+def test_an_escape_is_dated_by_the_first_epoch_in_which_the_optimum_catches_up():
+    tracked = {}
+    for epoch, leads in enumerate(([3, 5, -1], [-1, 4, -1], [2, 1, -1], [-1, 1, -1]), start=10):
+        tracked = monitoring.track_escapes(
+            tracked, np.column_stack([[0] * 3, leads]), np.zeros(3, int), epoch
+        )
+    assert (tracked["margin"].tolist(), tracked["left"].tolist()) == (
+        [3, 5],
+        [11, monitoring.NOT_LEFT],
+    )

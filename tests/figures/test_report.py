@@ -1,0 +1,112 @@
+import json
+import re
+from html.parser import HTMLParser
+
+import pytest
+
+from labelnoise.figures.report import draw_report
+
+TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device", "cpu")
+
+
+class Tags(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.found = []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.found.append((tag, dict(attributes)))
+
+
+def test_a_whole_report_is_self_contained_and_redraws_without_recomputing(
+    cli, tmp_path, monkeypatch
+):
+    only = ("fc.ideal-accuracy", "fc.worked-example", "fc.field-direction", "beyond.*")
+    claims = cli("verify", *(f"--only={each}" for each in only), "--out", tmp_path, "--json").json[
+        "claims"
+    ]
+    assert [claim["verdict"] for claim in claims] == [
+        "holds_if",
+        "holds",
+        "false",
+        "holds",
+        "holds",
+    ]
+    drawn = {
+        path: path.read_bytes() for path in [tmp_path / "report.html", *tmp_path.glob("figures/*")]
+    }
+    names = ("simplex", "gain-loss", "noise-rates", "bridge", "escape")
+    assert {path.name for path in drawn} == {
+        "report.html",
+        *(f"{n}.{kind}" for n in names for kind in ("png", "pdf")),
+    }
+
+    tags = Tags((tmp_path / "report.html").read_text()).found
+    links = [
+        attributes[key] for _, attributes in tags for key in ("src", "href") if key in attributes
+    ]
+    assert all(link.startswith(("data:", "#")) for link in links)
+    assert sum(attributes.get("class") == "math" for _, attributes in tags) > 10
+
+    for path in drawn:
+        path.unlink()
+    monkeypatch.setattr("labelnoise.paper_checks.verify.verify", None)
+    assert cli("figures", tmp_path).status == 0
+    assert {path: path.read_bytes() for path in drawn} == drawn
+
+
+def test_names_stay_text_in_the_page_and_the_plots(cli, tmp_path):
+    cli("verify", "--only", "fc.worked-example", "--out", tmp_path)
+    results = json.loads((tmp_path / "results.json").read_text())
+    results["claims"][0]["title"] = "<i>a</i> & b"
+    results["studies"]["gain_loss"]["classes"][0] = r"$5 \notacommand$"
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    assert "&lt;i&gt;a&lt;/i&gt; &amp; b" in draw_report(tmp_path)[0].read_text()
+
+
+def test_a_reproduction_reports_rows_verdicts_and_every_setting(cli, tmp_path):
+    results = cli("reproduce", "fc-digits", *TINY, "--trials", 2, "--out", tmp_path, "--json").json
+    assert [(row["dataset"], row["method"], row["published"]) for row in results["rows"]] == [
+        ("digits", "none", None),
+        ("digits", "forward", None),
+    ]
+    assert all(0 <= row["low"] <= row["mean"] <= row["high"] <= 100 for row in results["rows"])
+    page = (tmp_path / "report.html").read_text()
+    assert "not yet converged" in page
+    assert re.search(r"Reduced.*epochs = 3", page)
+    assert all(f"<td>{name}</td>" in page for name in results["rows"][0]["config"])
+
+
+def test_a_reproduction_that_runs_out_of_time_says_so_and_then_resumes(cli, tmp_path):
+    def means(*extra):
+        rows = cli(
+            "reproduce", "fc-digits", *TINY, "--trials", 1, "--out", tmp_path, "--json", *extra
+        ).json["rows"]
+        return [row["mean"] is not None for row in rows]
+
+    assert means("--max-minutes", 0) == [False, False]
+    assert "Time ran out" in (tmp_path / "report.html").read_text()
+    assert means() == means("--max-minutes", 0) == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "does not exist"),
+        ("[]", "not a labelnoise"),
+        ('{"format": "labelnoise-verification", "format_version": 1}', "incomplete"),
+    ],
+)
+def test_bad_results_are_refused(cli, tmp_path, content, message):
+    if content:
+        (tmp_path / "results.json").write_text(content)
+    finished = cli("figures", tmp_path)
+    assert finished.status == 2
+    assert message in finished.err
+
+
+def test_someone_elses_results_are_not_overwritten(cli, tmp_path):
+    (tmp_path / "results.json").write_text('{"mine": 1}')
+    assert "would be lost" in cli("verify", "--only", "*-90", "--out", tmp_path).err
+    assert (tmp_path / "results.json").read_text() == '{"mine": 1}'

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from labelnoise import ForwardLoss
+from labelnoise.methods.criteria import Criterion
+from labelnoise.methods.devices import Backend
+from labelnoise.methods.dividemix import (
+    SelectionFallbackWarning,
+    clean_probabilities,
+    mix_match_loss,
+    sharpen,
+)
+from labelnoise.methods.inputs import InMemory, crop_and_flip
+from labelnoise.methods.networks import NETWORKS
+from labelnoise.methods.supervised import Supervised
+from labelnoise.methods.training import Optimization, Trainer
+from labelnoise.methods.transition_estimators import anchor_points, confusion_rates
+
+IMAGES = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (24, 3, 8, 8), dtype=np.uint8))
+LABELS = np.arange(24)[:, None] % 2
+T = np.array([[0.9, 0.1], [0.3, 0.7]])
+
+
+def trainer_of(model="cnn", backend=None, seed=0, **options):
+    backend = backend or Backend.choose("cpu")
+    method = Supervised(
+        InMemory(IMAGES).to(backend.device), Criterion(LABELS, ForwardLoss(T)), **options
+    )
+    return Trainer(
+        lambda: NETWORKS[model]((3, 8, 8), 2), method, Optimization(batch_size=12), seed, backend
+    )
+
+
+@pytest.mark.parametrize("model", NETWORKS)
+def test_every_network_learns(model):
+    trainer = trainer_of(model)
+    losses = [trainer.run_epoch(epoch) for epoch in range(1, 7)]
+    assert min(losses[1:]) < losses[0]
+
+
+def test_preact_resnet18_has_the_layers_of_its_description():
+    convolutions = 3 * 64 * 9 + sum(
+        9 * w * (v + 3 * w) + (v != w) * v * w
+        for v, w in ((64, 64), (64, 128), (128, 256), (256, 512))
+    )
+    norms = 2 * (64 + 4 * 64 + (64 + 3 * 128) + (128 + 3 * 256) + (256 + 3 * 512))
+    network = NETWORKS["preact-resnet18"]((3, 32, 32), 10)
+    assert sum(weights.numel() for weights in network.parameters()) == convolutions + norms + 5130
+
+
+def test_the_learning_rate_falls_after_each_milestone():
+    schedule = Optimization(learning_rate=0.02, milestones=(60, 80))
+    assert [schedule.learning_rate_at(epoch) for epoch in (60, 61, 81)] == pytest.approx(
+        [0.02, 0.002, 0.0002]
+    )
+
+
+def test_training_is_seeded_and_leaves_the_global_generator_alone():
+    before = torch.get_rng_state()
+    first, again, other = (trainer_of(seed=seed, augment=True).run_epoch(1) for seed in (1, 1, 2))
+    assert first == again != other
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_an_epoch_never_reads_a_value_back_from_the_device(monkeypatch):
+    # A meta tensor has no values, so any synchronization raises. Fused steps have no meta kernel.
+    monkeypatch.setattr(
+        "labelnoise.methods.training._make_optimizer",
+        lambda networks, _: torch.optim.SGD(networks.parameters()),
+    )
+    monkeypatch.setattr(Backend, "autocast", lambda _: torch.enable_grad())
+    trainer = trainer_of(backend=Backend(torch.device("meta")), augment=True, mixup_alpha=1.0)
+    assert trainer.take_steps(1).is_meta
+    with pytest.raises(RuntimeError, match="meta"):
+        trainer.run_epoch(1)
+
+
+def test_bfloat16_and_compilation_give_nearly_the_float32_loss():
+    tuned = trainer_of("mlp", Backend.choose("cpu", "bfloat16", compile=True))
+    assert tuned.forward(IMAGES[:12] / 255).dtype == torch.float32
+    assert tuned.run_epoch(1) == pytest.approx(trainer_of("mlp").run_epoch(1), rel=2**-7)
+
+
+def test_mixup_weighs_each_label_as_it_weighs_that_labels_input():
+    method = Supervised(InMemory(torch.eye(2)), Criterion(np.array([[0], [1]])), mixup_alpha=1.0)
+    trainer = Trainer(lambda: nn.Linear(2, 2), method, Optimization(), 0)
+    seen = []
+    trainer.networks[0].register_forward_hook(
+        lambda _, inputs, logits: seen.append((logits, inputs[0]))
+    )
+    loss = next(method.losses(trainer, 1, np.random.default_rng(0)))
+    logits, mixed = seen[0]
+    assert 0 < mixed.min() < 0.49
+    assert loss.item() == pytest.approx(nn.functional.cross_entropy(logits, mixed).item())
+
+
+def test_batched_crops_match_slicing_one_image_at_a_time():
+    moves = torch.tensor([[4, 4, 0], [0, 8, 0], [2, 5, 1]])
+    for image, crop, (top, left, mirror) in zip(
+        IMAGES, crop_and_flip(IMAGES[:3], moves), moves, strict=False
+    ):
+        expected = nn.functional.pad(image, [4] * 4)[:, top : top + 8, left : left + 8]
+        assert torch.equal(crop, expected.flip(2) if mirror else expected)
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "gpu"])
+def test_a_device_that_is_not_there_is_refused(device):
+    with pytest.raises(ValueError, match="auto"):
+        Backend.choose(device)
+
+
+def test_dividemix_trusts_the_low_loss_group():
+    losses = np.r_[np.linspace(0, 0.1, 30), np.linspace(0.7, 1, 20)]
+    assert (clean_probabilities(losses, 0.5, 0) > 0.5).tolist() == [True] * 30 + [False] * 20
+
+
+def test_dividemix_trusts_everything_with_a_warning_when_losses_are_equal():
+    with pytest.warns(SelectionFallbackWarning):
+        assert clean_probabilities(np.zeros(5), 0.5, 0).tolist() == [1] * 5
+
+
+def test_dividemix_loss_and_sharpening_by_hand():
+    logits, targets = torch.tensor([[0.75, 0.25]] * 2).log(), torch.eye(2)
+    towards_uniform = np.log(0.5) - np.log([0.75, 0.25]).mean()
+    assert mix_match_loss(logits, targets, 2).item() == pytest.approx(
+        -np.log(0.75) + 2 * 0.75**2 + towards_uniform
+    )
+    assert sharpen(logits.exp())[0].tolist() == pytest.approx([0.9, 0.1])
+
+
+def test_anchor_points_recover_t_and_ignore_an_outlier():
+    clean = np.repeat([[1, 0], [0.5, 0.5], [0, 1]], 100, axis=0)
+    assert anchor_points(np.vstack([clean @ T, [1, 0]])) == pytest.approx(T)
+
+
+def test_confusion_rates_have_clean_classes_as_rows():
+    assert confusion_rates(np.array([0, 0, 1]), np.array([0, 1, 1]), 3).tolist() == [
+        [0.5, 0.5, 0],
+        [0, 1, 0],
+        [0, 0, 1],
+    ]

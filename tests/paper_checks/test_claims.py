@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import pytest
+
+from labelnoise.paper_checks.claim import Check, Claim, Correction, Outcome, Twin
+from labelnoise.paper_checks.lab import MAX_COMPARISONS, Lab
+from labelnoise.paper_checks.verify import CLAIMS, check_claim
+
+
+@pytest.fixture(scope="module")
+def findings():
+    # Not the command's default seed, so that the verdicts are seen not to depend on it.
+    lab = Lab(seed=1)
+    return {name: check_claim(claim, lab) for name, claim in CLAIMS.items()}
+
+
+@pytest.mark.xdist_group("claims")
+@pytest.mark.parametrize("name", CLAIMS)
+def test_each_verdict_is_the_one_on_record(findings, name):
+    found = findings[name]
+    assert found["verdict"] == CLAIMS[name].recorded
+    assert all(check.twin_rejected for check in found["checks"])
+    if found["verdict"] in ("false", "holds_if"):
+        assert found["evidence"] == "exact"
+        assert found["witness"]["case"]
+        assert found["correction"]["conclusion"]
+        assert any(check.corrected and check.corrected.passed for check in found["checks"])
+
+
+@pytest.mark.xdist_group("claims")
+def test_the_correction_for_multiple_comparisons_covers_them_all(findings):
+    outcomes = [
+        each
+        for found in findings.values()
+        for check in found["checks"]
+        for each in (check.printed, check.corrected)
+        if each
+    ]
+    assert (
+        50
+        < sum(row.n is not None for outcome in outcomes for row in outcome.comparisons)
+        <= MAX_COMPARISONS
+    )
+
+
+def says(result, _):
+    passed = {"true": True, "false": False, "unknown": None}[result]
+    return Outcome(passed, "exact", "1 case", None if passed else {"case": {}})
+
+
+@pytest.mark.parametrize(
+    ("printed", "corrected", "twin", "condition", "verdict"),
+    [
+        ("true", None, "false", None, "holds"),
+        ("false", "true", "false", None, "false"),
+        ("false", "true", "false", "a condition", "holds_if"),
+        ("false", None, "false", "an unchecked condition", "false"),
+        ("false", "false", "false", "a condition", "undecided"),
+        ("unknown", None, "false", None, "undecided"),
+        ("true", None, "true", None, "undecided"),
+        ("true", None, "unknown", None, "undecided"),
+    ],
+)
+def test_the_verdict_comes_from_the_checks_alone(printed, corrected, twin, condition, verdict):
+    check = Check("a check", says, Twin("a twin", twin), printed, corrected)
+    claim = Claim(
+        "id",
+        "here",
+        "title",
+        "statement",
+        "not_checkable",
+        (check,),
+        correction=Correction("", "", condition=condition),
+    )
+    assert check_claim(claim, Lab())["verdict"] == verdict
+
+
+def test_a_changed_verdict_exits_with_one_and_shows_the_computed_verdict(
+    cli, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(
+        CLAIMS, "fc.symmetric-90", replace(CLAIMS["fc.symmetric-90"], recorded="holds")
+    )
+    finished = cli("verify", "--only", "*-90", "--out", tmp_path)
+    assert finished.status == 1
+    assert "is false, but is on record as holds" in finished.err
+    assert "on record as" in (tmp_path / "report.html").read_text()

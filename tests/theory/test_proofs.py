@@ -1,0 +1,53 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy as sp
+
+from labelnoise.theory.proofs.information import exact_information
+from labelnoise.theory.proofs.proof import Proof
+from labelnoise.theory.proofs.solver import decide
+from labelnoise.theory.proofs.sums import K, T, by_linearity, eta, j, k, p, same, total
+
+x, y = sp.symbols("x y")
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        total(eta[k] * (p[k] - 3) + x),
+        total(eta[k] * (1 - same(k, 1))),
+        total(total(eta[k] * T[k, j] * (2 + same(k, j)), j)),
+    ],
+)
+def test_linearity_keeps_the_value_of_a_sum(expression):
+    assert sp.expand((by_linearity(expression) - expression).subs(K, 3).doit()) == 0
+
+
+def test_a_true_inequality_is_proved_and_a_false_one_gets_an_exact_counterexample():
+    assert decide(x**2 + y**2 >= 2 * x * y, sp.true) == (True, None)
+    holds, point = decide(x * y >= x, sp.And(x > 0, y > 0))
+    assert holds is False
+    assert 0 < point[y] < 1
+
+
+def test_contradictory_premises_prove_nothing():
+    assert decide(x > 5, sp.And(x * y > 1, x * y < 0)) == (None, None)
+
+
+def test_a_counterexample_that_fails_in_fractions_is_not_reported():
+    assert decide(sp.Ne(x**2, 2), x > 0) == (None, None)
+
+
+def test_one_wrong_identity_fails_the_proof():
+    proof = Proof()
+    proof.identity("right", "a", (x + 1) ** 2, x**2 + 2 * x + 1)
+    assert proof.passed
+    proof.identity("wrong", "a", (x + 1) ** 2, x**2 + 1)
+    assert proof.passed is False
+    assert proof.steps[-1].counterexample
+
+
+def test_exact_information_is_a_sum_of_prime_logarithms():
+    joint = np.array([[3, 1], [1, 3]], dtype=object) * Fraction(1, 8)
+    assert exact_information(joint) == sp.Rational(3, 4) * sp.log(3) - sp.log(2)
