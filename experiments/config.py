@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from labelnoise.methods.networks import NETWORKS
 from labelnoise.storage.documents import to_json
+from labelnoise.theory.probability import as_numbers
 from labelnoise.theory.transition import as_transition
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -131,7 +132,9 @@ class RunConfig(BaseModel):
             return value
         if value is True:
             return "true"
-        return as_transition(value).astype(float).round(15).tolist()
+        # Kept as given, since rescaling a stored matrix again could change its last digit.
+        as_transition(value)
+        return as_numbers(value, "T").astype(float).tolist()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

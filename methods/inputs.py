@@ -76,7 +76,7 @@ class InMemory:
 def upload(values: Array, device: torch.device) -> Tensor:
     """Copy an array to the device without making the host wait for the device's queue."""
     tensor = torch.from_numpy(np.ascontiguousarray(values))
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def to_unit_range(images: Tensor) -> Tensor:

@@ -65,6 +65,6 @@ def tiny_encoder(tmp_path_factory):
     """A folder with a very small, untrained ResNet, so that no test downloads a model."""
     transformers = pytest.importorskip("transformers")
     folder = tmp_path_factory.mktemp("encoder")
-    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
+    config = transformers.ResNetConfig(embedding_size=16, hidden_sizes=[16, 32], depths=[1, 1])
     transformers.ResNetModel(config).save_pretrained(folder)
     return str(folder)

@@ -39,7 +39,7 @@ def load_clothing1m(folders: DataFolders, image_size: int) -> Dataset:
     ]
     if len(train_keys) < _TRAINING_IMAGES:
         notes.append(
-            f"Not the whole of Clothing1M: the folder lists {len(train_keys):,} training images."
+            f"A subset or a stand-in: the folder lists only {len(train_keys):,} training images."
         )
     return Dataset(
         split(train_keys, noisy, is_clean=False),
