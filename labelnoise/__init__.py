@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labelnoise.methods.losses import ForwardLoss as ForwardLoss
+    from labelnoise.methods.ndx.links import flip_rates as flip_rates
+    from labelnoise.methods.ndx.loss import NDXLoss as NDXLoss
+    from labelnoise.methods.ndx.loss import NDXQuotientLoss as NDXQuotientLoss
     from labelnoise.simulate.bridge import simulate_bridge as simulate_bridge
     from labelnoise.simulate.continuous_worlds import ContinuousWorld as ContinuousWorld
     from labelnoise.simulate.continuous_worlds import gaussian_mixture as gaussian_mixture
@@ -29,12 +32,15 @@ if TYPE_CHECKING:
 _HOMES = {
     "ContinuousWorld": "simulate.continuous_worlds",
     "ForwardLoss": "methods.losses",
+    "NDXLoss": "methods.ndx.loss",
+    "NDXQuotientLoss": "methods.ndx.loss",
     "World": "theory.worlds",
     "annotators_needed": "theory.bridge",
     "corrupt": "simulate.sampling",
     "ece": "theory.metrics",
     "escape_time": "theory.flow",
     "exact_bridge": "theory.bridge",
+    "flip_rates": "methods.ndx.links",
     "gaussian_mixture": "simulate.continuous_worlds",
     "inject_noise": "simulate.noise",
     "load_world": "world_files",
