@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from labelnoise.figures import dynamics, regimes
+from labelnoise.figures import dynamics, ndx, regimes
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.training import reproduction_plots
 from labelnoise.figures.typeset import data_url, typeset
@@ -25,6 +25,10 @@ _STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
     "noise_rates": lambda study: [regimes.noise_rates(study)],
     "bridge": lambda study: [regimes.bridge(study)],
     "digits": reproduction_plots,
+    "ndx_loss": lambda study: [ndx.loss(study)],
+    "ndx_calibration": lambda study: [ndx.calibration(study)],
+    "ndx_bias": lambda study: [ndx.bias(study)],
+    "ndx_premise": lambda study: [ndx.premise(study)],
 }
 
 

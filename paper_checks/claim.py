@@ -47,13 +47,18 @@ class Twin:
 
 @dataclass(frozen=True)
 class Check:
-    """One test, applied alike to the printed statement, to its correction, and to a wrong twin."""
+    """One test, applied alike to the printed statement, to its correction, and to a wrong twin.
+
+    No single case can refute a claim that something exists. For such a claim `corrected` is its
+    negation, and `certificate` says what proving that shows.
+    """
 
     name: str
     test: Callable[[Any, Lab], Outcome]
     twin: Twin
     printed: Any = None
     corrected: Any = None
+    certificate: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,8 @@ def run_check(check: Check, lab: Lab) -> CheckResult:
         None if statement is None else check.test(statement, lab)
         for statement in (check.printed, check.corrected)
     )
+    if check.certificate and corrected and corrected.passed:
+        printed = Outcome(False, corrected.evidence, corrected.scope, {"certificate": check.certificate})
     twin = check.test(check.twin.statement, lab)
     return CheckResult(
         check.name, printed, corrected, check.twin.text, twin.passed is False, twin.witness
@@ -115,7 +122,7 @@ def judge(claim: Claim, results: list[CheckResult]) -> tuple[Verdict, Outcome | 
         return "not_checkable", None
     if not printed or not all(result.twin_rejected for result in results):
         return "undecided", None
-    if all(outcome.passed for outcome in printed):
+    if all(outcome.passed for outcome in printed + corrected):
         return "holds", min(printed, key=lambda outcome: get_args(Evidence).index(outcome.evidence))
     refutation = next((each for each in printed if each.passed is False and each.witness), None)
     if refutation is None or not all(outcome.passed for outcome in corrected):

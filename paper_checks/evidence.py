@@ -16,6 +16,7 @@ Test = Callable[[Any, Lab], Outcome]
 
 _RELATIONS = {
     "=": operator.eq,
+    "≠": operator.ne,
     "≤": operator.le,
     "≥": operator.ge,
     "<": operator.lt,

@@ -4,34 +4,11 @@ from dataclasses import asdict
 from fnmatch import fnmatchcase
 
 from labelnoise.paper_checks.claim import Claim, judge, run_check
-from labelnoise.paper_checks.forward_correction import (
-    dynamics_claims,
-    extension_claims,
-    ideal_claims,
-    information_claims,
-    minimizer_claims,
-    overfitted_claims,
-    setting_claims,
-)
-from labelnoise.paper_checks.forward_correction.studies import STUDIES
 from labelnoise.paper_checks.lab import CONFIDENCE, FAMILY_CONFIDENCE, Lab
+from labelnoise.paper_checks.papers import CLAIMS, PAPERS, STUDIES
 from labelnoise.storage.documents import Document, as_stored
 from labelnoise.storage.progress import Progress, silent
 from labelnoise.storage.provenance import provenance
-
-CLAIMS: dict[str, Claim] = {
-    claim.id: claim
-    for module in (
-        ideal_claims,
-        minimizer_claims,
-        overfitted_claims,
-        dynamics_claims,
-        information_claims,
-        setting_claims,
-        extension_claims,
-    )
-    for claim in module.CLAIMS
-}
 
 _DESCRIPTION = (
     "id",
@@ -72,10 +49,10 @@ def verify(patterns: list[str], seed: int = 0, progress: Progress = silent) -> D
         studies[name] = STUDIES[name](lab)
         progress("Computing figures", len(studies), len(wanted))
     config = {"only": patterns, "confidence": CONFIDENCE, "family_confidence": FAMILY_CONFIDENCE}
-    ours = [claim.id for claim in claims if claim in extension_claims.CLAIMS]
+    papers = [paper.description(claims) for paper in PAPERS]
     return as_stored(
-        {"claims": findings, "beyond_the_paper": ours, "studies": studies}
-        | {"config": config, "seed": seed}
+        {"claims": findings, "papers": [each for each in papers if each["claims"] or each["extensions"]]}
+        | {"studies": studies, "config": config, "seed": seed}
         | provenance()
     )
 

@@ -1,4 +1,4 @@
-"""The commands that check the paper's claims and draw reports."""
+"""The commands that check the papers' claims and draw reports."""
 
 from collections import Counter
 from pathlib import Path
@@ -25,7 +25,7 @@ def verify(
     seed: SeedOption = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Check the paper's claims and write a report.
+    """Check the papers' claims and write a report.
 
     Exits with status 1 if a verdict differs from the one on record.
     """

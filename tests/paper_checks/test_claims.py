@@ -4,7 +4,8 @@ import pytest
 
 from labelnoise.paper_checks.claim import Check, Claim, Correction, Outcome, Twin
 from labelnoise.paper_checks.lab import MAX_COMPARISONS, Lab
-from labelnoise.paper_checks.verify import CLAIMS, check_claim
+from labelnoise.paper_checks.papers import CLAIMS
+from labelnoise.paper_checks.verify import check_claim
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +22,7 @@ def test_each_verdict_is_the_one_on_record(findings, name):
     assert found["verdict"] == CLAIMS[name].recorded
     assert all(check.twin_rejected for check in found["checks"])
     if found["verdict"] in ("false", "holds_if"):
-        assert found["evidence"] == "exact"
-        assert found["witness"]["case"]
+        assert found["witness"][{"exact": "case", "proved": "certificate"}[found["evidence"]]]
         assert found["correction"]["conclusion"]
         assert any(check.corrected and check.corrected.passed for check in found["checks"])
 
@@ -56,6 +56,7 @@ def says(result, _):
         ("false", "true", "false", "a condition", "holds_if"),
         ("false", None, "false", "an unchecked condition", "false"),
         ("false", "false", "false", "a condition", "undecided"),
+        ("true", "false", "false", None, "undecided"),
         ("unknown", None, "false", None, "undecided"),
         ("true", None, "true", None, "undecided"),
         ("true", None, "unknown", None, "undecided"),

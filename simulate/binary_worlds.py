@@ -1,0 +1,74 @@
+"""Two-class worlds whose flip rate ρ(x) depends on the input alone, and Xia et al.'s noise."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit, ndtr, ndtri, softmax
+
+from labelnoise.simulate.continuous_worlds import ContinuousWorld, OfInputs
+from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.theory.probability import Array, as_numbers
+
+_XIA_SPREAD = 0.1
+
+
+def binary_world(eta: OfInputs, rho: OfInputs, **options: Any) -> ContinuousWorld:
+    """A world in which P(class 1 | x) is `eta(x)`, and either label flips with chance `rho(x)`.
+
+    Both functions map inputs of shape N x D to N numbers. `options` go to `ContinuousWorld`.
+    """
+
+    def posterior(x: Array) -> Array:
+        positive = _chances(eta(x), len(x), "eta(x)")
+        return np.column_stack([1 - positive, positive])
+
+    return ContinuousWorld(posterior, lambda x: flip_matrices(_chances(rho(x), len(x), "rho(x)")), **options)
+
+
+def flip_matrices(rates: Array) -> Array:
+    """For each rate, the 2 x 2 matrix that flips both labels at that rate."""
+    return np.where(np.eye(2, dtype=bool), 1 - rates[:, None, None], rates[:, None, None])
+
+
+def boundary_rates(eta: OfInputs, peak: float = 0.45, width: float = 2.0) -> OfInputs:
+    """Boundary-consistent noise: `peak` where η is 1/2, falling as a Gaussian in the log-odds."""
+    if not (0 <= peak <= 1 and width > 0):
+        raise ValueError(f"peak is {peak} and width {width}. Give a peak from 0 to 1, and a positive width.")
+    return lambda x: peak * np.exp(-((logit(eta(x)) / width) ** 2))
+
+
+def cluster_rates(centres: Any, rates: Any) -> OfInputs:
+    """Cluster-based noise: each input has the rate of the nearest of `centres`, shape C x D."""
+    centres = as_numbers(centres, "centres").astype(float)
+    if centres.ndim != 2:
+        raise ValueError(f"centres has shape {centres.shape}, but it must be C x D.")
+    rates = _chances(rates, len(centres), "rates")
+    return lambda x: rates[((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)]
+
+
+def xia_matrices(features: Any, classes: int, rate: float, seed: Seed = None) -> Array:
+    """A T for each example, by the procedure of Xia et al. (2020). Pass the result to `corrupt`.
+
+    Each example draws its flip rate from a normal of mean `rate` and deviation 0.1, truncated to
+    [0, 1]. Its features choose only where a flipped label goes. With two classes there is one place
+    to go, so the noise does not depend on the features at all.
+    """
+    features, rng = as_numbers(features, "features").astype(float), generator(seed)
+    if features.ndim < 2 or not np.isfinite(features).all() or classes < 2 or not 0 <= rate <= 1:
+        raise ValueError(
+            f"features has shape {features.shape}, classes is {classes} and rate is {rate}. Give "
+            "finite features with a row for each example, 2 or more classes, and a rate from 0 to 1."
+        )
+    features = features.reshape(len(features), -1)
+    quantiles = rng.uniform(ndtr(-rate / _XIA_SPREAD), ndtr((1 - rate) / _XIA_SPREAD), len(features))
+    flips = (rate + _XIA_SPREAD * ndtri(quantiles)).clip(0, 1)[:, None, None]
+    scores = (features @ rng.standard_normal((classes, features.shape[1], classes))).swapaxes(0, 1)
+    own = np.eye(classes, dtype=bool)
+    return np.where(own, 1 - flips, flips * softmax(np.where(own, -np.inf, scores), axis=-1))
+
+
+def _chances(values: Any, count: int, name: str) -> Array:
+    chances = as_numbers(values, name).astype(float)
+    if chances.shape != (count,) or not ((chances >= 0) & (chances <= 1)).all():
+        raise ValueError(f"{name} has shape {chances.shape}, but it must be {count} numbers from 0 to 1.")
+    return chances

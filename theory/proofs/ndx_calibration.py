@@ -1,0 +1,136 @@
+"""Whether equation 5 is classification-calibrated, certified by interval arithmetic.
+
+With u = 2q - 1 > 0, the risk of a score ±h is S(h) ∓ u g(h), where g ≥ 0. So the wrong sign is never
+strictly better. It ties when the infimum is at h = 0, or is approached as h grows, where both S
+and g vanish. Call the lower of S(0) and 0 the *floor*. The loss is calibrated if S dips below the
+floor, and it is not if for some u the risk of the right sign never does.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from mpmath import iv
+
+from labelnoise.theory.ndx_logistic import beta, h, lam, regularized
+from labelnoise.theory.proofs.proof import Proof
+
+TRIAL_LEAD = sp.Rational(1, 10)
+"""The u at which a failure is certified: a noisy posterior of 0.55."""
+
+_TAIL = 12
+_MAX_BOXES = 20_000
+_SCORES = np.geomspace(1e-6, 600, 4000)
+
+_EVEN = (regularized(1) + regularized(-1)) / 2
+_ODD = sp.exp(-h) * h / (2 * (1 + sp.exp(-h)) ** 2)
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """`calibrated` is None if neither answer could be certified."""
+
+    calibrated: bool | None
+    reason: str
+
+
+def odd_part(claimed: Callable[[Any, Any], Any]) -> Proof:
+    """The loss at margin h less the loss at -h is `claimed(h, σ(h)σ(-h))`, whatever λ and β are."""
+    proof = Proof("every λ and β")
+    p = 1 / (1 + sp.exp(-h))
+    difference = sp.cancel(regularized(1) - regularized(-1))
+    proof.identity("Subtract equation 5 at opposite margins.", r"\tilde{\ell}^R(h) - \tilde{\ell}^R(-h)", difference, claimed(h, p * (1 - p)))
+    proof.argue("It is negative, so the wrong sign is never strictly better than the right one.")
+    return proof
+
+
+def detached_push(claimed: Callable[[Any], Any]) -> Proof:
+    """With ρ detached, the mean gradient at h = 0 is `claimed(q)`, whatever λ and β are."""
+    proof = Proof("every λ and β")
+    q = sp.Symbol("q")
+    right, left = (sp.simplify(regularized(side, 1, detached=True).subs(h, 0)) for side in (1, -1))
+    proof.identity("The slope in the margin is the same on both sides of 0.", r"\ell'(0^+) - \ell'(0^-)", right - left, 0)
+    proof.identity("Average over the noisy label, which is +1 with probability q.", r"\mathbb{E}\, \partial \ell / \partial h", q * right - (1 - q) * left, claimed(q))
+    proof.argue("A score therefore leaves 0 towards the likelier label, and can never cross back.")
+    return proof
+
+
+@cache
+def certify(lam_value: Any, beta_value: int) -> Certificate:
+    """Decide calibration for one pair, with λ rational and β a whole number."""
+    even = _EVEN.subs({lam: lam_value, beta: beta_value})
+    at_zero = enclose(even)(iv.mpf(0))
+    floor = at_zero if at_zero.b < 0 else iv.mpf(0)
+    lowest = float(_SCORES[_numeric_even()(_SCORES, float(lam_value), beta_value).argmin()])
+    if enclose(even)(iv.mpf(lowest)).b < min(at_zero.a, 0):
+        return Certificate(True, f"S({lowest:.3f}) is below both S(0) and 0")
+
+    risk = even - TRIAL_LEAD * _ODD
+    # Next to 0 the risk touches the floor, so there its slope is shown to be positive instead.
+    near = 2.0**-10 if at_zero.b < 0 else 0
+    value = enclose(risk)
+    rises = not near or _is_positive(enclose(risk.diff(h)), 0, near)
+    if rises and _is_positive(lambda box: value(box) - floor, near, _TAIL) and _tail_is_positive(risk):
+        where = "at h = 0" if near else "approached at both infinities"
+        return Certificate(False, f"for q = {(1 + TRIAL_LEAD) / 2} the infimum is {where}")
+    return Certificate(None, "no certificate was found")
+
+
+def threshold(lam_value: float, beta_value: float) -> float:
+    """The |2q - 1| above which the right sign is strictly best, in floats. 0 means calibrated."""
+    even = _numeric_even()(_SCORES, lam_value, beta_value)
+    floor = min(_numeric_even()(0.0, lam_value, beta_value), 0)
+    odd = _SCORES * np.exp(-_SCORES) / (2 * (1 + np.exp(-_SCORES)) ** 2)
+    return max(float(((even - floor) / odd).min()), 0)
+
+
+@cache
+def _numeric_even() -> Callable[..., Any]:
+    return sp.lambdify((h, lam, beta), _EVEN, cse=True)
+
+
+def enclose(expression: Any, *symbols: Any) -> Callable[..., Any]:
+    """The expression as a function of intervals, by default of h, whose result contains its range."""
+
+    def evaluate(node: Any, known: dict[Any, Any]) -> Any:
+        if node not in known:
+            arguments = [evaluate(argument, known) for argument in node.args]
+            if node.is_Rational:
+                known[node] = iv.mpf(node.p) / node.q
+            elif node.is_Pow and node.exp.is_Integer:
+                known[node] = arguments[0] ** int(node.exp)
+            elif node.is_Add or node.is_Mul:
+                known[node] = (iv.fsum if node.is_Add else iv.fprod)(arguments)
+            else:
+                known[node] = {sp.exp: iv.exp, sp.log: iv.log}[node.func](*arguments)
+        return known[node]
+
+    return lambda *boxes: evaluate(expression, dict(zip(symbols or (h,), boxes, strict=True)))
+
+
+def _is_positive(function: Callable[[Any], Any], low: float, high: float) -> bool:
+    """Bisect until every piece is shown to be positive, or one is shown not to be."""
+    pending = [(low, high)]
+    for _ in range(_MAX_BOXES):
+        low, high = pending.pop()
+        value = function(iv.mpf([low, high]))
+        if value.b <= 0:
+            return False
+        if value.a <= 0:
+            pending += [(low, (low + high) / 2), ((low + high) / 2, high)]
+        if not pending:
+            return True
+    return False
+
+
+def _tail_is_positive(risk: Any) -> bool:
+    """Divided by h exp(-h), the risk is smooth in w = exp(-h) and v = 1 / h, so one box holds all
+    of the tail."""
+    w, v, log = sp.symbols("w v L", positive=True)
+    in_w = risk.subs(sp.log(1 + sp.exp(-h)), log).replace(sp.exp, lambda power: w ** (-power / h))
+    scaled = sp.cancel(in_w.subs(h, 1 / v) * v / w)
+    odds = iv.mpf([0, iv.exp(-_TAIL).b])
+    return enclose(scaled, w, v, log)(odds, iv.mpf([0, 1]) / _TAIL, iv.log(1 + odds)).a > 0
