@@ -2,10 +2,25 @@
 
 import numpy as np
 
-from labelnoise.figures.style import BLUE, GREY, MARKERS, PALETTE, SKY, Plot, error_bars, legend_below, panels, plain_log_axis
+from labelnoise.figures.style import (
+    BLUE,
+    GREY,
+    MARKERS,
+    PALETTE,
+    SKY,
+    Plot,
+    error_bars,
+    legend_below,
+    panels,
+    plain_log_axis,
+)
 from labelnoise.storage.documents import Document
 
-_NOISE_TITLES = {"boundary": "Noise at the boundary", "clusters": "Noise by cluster", "uniform": "Uniform noise"}
+_NOISE_TITLES = {
+    "boundary": "Noise at the boundary",
+    "clusters": "Noise by cluster",
+    "uniform": "Uniform noise",
+}
 
 
 def loss(study: Document) -> Plot:
@@ -15,40 +30,72 @@ def loss(study: Document) -> Plot:
         poles = [-pair["pole"], pair["pole"]] if pair["pole"] else []
         # Separate pieces, so that no line is drawn across a pole.
         cuts = np.searchsorted(margins, poles).astype(int)
-        for x, y in zip(np.split(margins, cuts), np.split(np.array(pair["equation_4"]), cuts), strict=True):
+        for x, y in zip(
+            np.split(margins, cuts), np.split(np.array(pair["equation_4"]), cuts), strict=True
+        ):
             four.plot(x, y, color=BLUE)
         for pole in poles:
             four.axvline(pole, color=GREY, linestyle=":", linewidth=1, label="Pole")
-        four.plot(margins, np.logaddexp(0, -margins), "--", color="black", linewidth=1, label="Logistic loss")
+        four.plot(
+            margins,
+            np.logaddexp(0, -margins),
+            "--",
+            color="black",
+            linewidth=1,
+            label="Logistic loss",
+        )
         four.set(ylim=(-6, 6), ylabel=f"λ = {pair['lam']:g}, β = {pair['beta']:g}")
         five.plot(margins, pair["equation_5"], color=BLUE, label="NDX")
         slope.plot(margins, pair["gradient"], color=BLUE)
-        slope.plot(margins, pair["detached_gradient"], "-.", color=PALETTE[1], label="NDX, with ρ detached")
+        slope.plot(
+            margins, pair["detached_gradient"], "-.", color=PALETTE[1], label="NDX, with ρ detached"
+        )
         slope.axhline(0, color="black", linewidth=0.6)
-    for top, bottom, title in zip(grid[0], grid[-1], ("Equation 4", "Equation 5", "Gradient of equation 5"), strict=True):
+    for top, bottom, title in zip(
+        grid[0], grid[-1], ("Equation 4", "Equation 5", "Gradient of equation 5"), strict=True
+    ):
         top.set(title=title)
         bottom.set(xlabel="Margin ỹh")
     legend_below(figure, 4)
-    poles = "; ".join(f"{pole:.4f} for β = {beta}" for beta, pole in study["poles"].items())
+    places = "; ".join(f"{pole:.4f} for β = {beta}" for beta, pole in study["poles"].items())
     return Plot(
         "ndx-loss",
         figure,
-        "The top row is the pair that the paper's search chose most often, whose loss has a sharp well at h = 0. The middle row is calibrated. "
-        f"Where the gradient is positive, training lowers the margin. Equation 4's poles are at |h| = {poles}.",
+        "The top row is the pair that the paper's search chose most often, whose loss has a "
+        "sharp well at h = 0. The middle row is calibrated. Where the gradient is positive, "
+        f"training lowers the margin. Equation 4's poles are at |h| = {places}.",
     )
 
 
 def calibration(study: Document) -> Plot:
     figure, ((axes,),) = panels(1, 1, height=5.6, width=8)
-    shades = axes.contourf(study["lambdas"], study["betas"], np.transpose(study["thresholds"]), levels=[-1, 1e-4, 1, 100], colors=[SKY, "#fbebc4", "#f0b48a"])
+    shades = axes.contourf(
+        study["lambdas"],
+        study["betas"],
+        np.transpose(study["thresholds"]),
+        levels=[-2, 0, 1, 100],
+        colors=[SKY, "#fbebc4", "#f0b48a"],
+    )
     names = ("Calibrated", "Fails where the noisy label is uncertain", "Fails even without noise")
     for colour, name in zip(shades.get_facecolor(), names, strict=True):
         axes.fill([], [], color=colour, label=name)
     for pair in study["pairs"]:
-        marker, label = {True: ("o", "Certified calibrated"), False: ("x", "Certified not calibrated"), None: ("_", "No certificate")}[pair["certificate"]["calibrated"]]
+        marker, label = {
+            True: ("o", "Certified calibrated"),
+            False: ("x", "Certified not calibrated"),
+            None: ("_", "No certificate"),
+        }[pair["certificate"]["calibrated"]]
         axes.plot(pair["lam"], pair["beta"], marker, color="black", markersize=7, label=label)
         if pair["chosen"]:
-            axes.plot(pair["lam"], pair["beta"], "s", color="black", fillstyle="none", markersize=15, label="Chosen in Tables 5 and 6")
+            axes.plot(
+                pair["lam"],
+                pair["beta"],
+                "s",
+                color="black",
+                fillstyle="none",
+                markersize=15,
+                label="Chosen in Tables 5 and 6",
+            )
     axes.set(xscale="log", yscale="log", xlabel="λ", ylabel="β")
     axes.set_xticks(sorted({pair["lam"] for pair in study["pairs"]}))
     axes.set_yticks(sorted({pair["beta"] for pair in study["pairs"]}))
@@ -59,28 +106,40 @@ def calibration(study: Document) -> Plot:
     return Plot(
         "ndx-calibration",
         figure,
-        f"Where equation 5 is classification-calibrated, with ρ differentiated through. The markers are the paper's grid, each with an interval "
-        f"certificate: {len(failing)} of {len(study['pairs'])} fail. The shading is computed in floats, and by it "
-        f"{sum(pair['threshold'] > 1 for pair in failing)} of those prefer h = 0 even for noise-free labels.",
+        "Where equation 5 is classification-calibrated, with ρ differentiated through. The "
+        f"markers are the paper's grid, each with an interval certificate: {len(failing)} of "
+        f"{len(study['pairs'])} fail. The shading is computed in floats, and by it "
+        f"{sum(pair['threshold'] > 1 for pair in failing)} of those prefer h = 0 even for "
+        "noise-free labels.",
     )
 
 
 def bias(study: Document) -> Plot:
     figure, (row,) = panels(1, len(study["biases"]), height=2.9, sharey=True)
     for axes, (noise, biases) in zip(row, study["biases"].items(), strict=True):
-        bars = axes.barh(list(biases), [each["estimate"] for each in biases.values()], color=BLUE, height=0.6)
-        axes.bar_label(bars, [f"{round(each['estimate'], 3) + 0:.3f}" for each in biases.values()], padding=3)
+        bars = axes.barh(
+            list(biases), [each["estimate"] for each in biases.values()], color=BLUE, height=0.6
+        )
+        axes.bar_label(
+            bars, [f"{round(each['estimate'], 3) + 0:.3f}" for each in biases.values()], padding=3
+        )
         axes.axvline(0, color="black", linewidth=0.8)
         axes.margins(x=0.45)
         axes.use_sticky_edges = False
         axes.set(title=_NOISE_TITLES[noise], xlabel="Bias (nats)")
     row[0].invert_yaxis()
-    widest = max(each["high"] - each["estimate"] for biases in study["biases"].values() for each in biases.values())
+    widest = max(
+        each["high"] - each["estimate"]
+        for biases in study["biases"].values()
+        for each in biases.values()
+    )
     return Plot(
         "ndx-bias",
         figure,
-        f"The mean loss on noisy labels less the logistic loss on clean ones, from {study['draws']:.0e} draws in worlds of 50 inputs. No margin of error "
-        f"exceeds {widest:.1g}. Every loss is given the true ρ(x) and the best scorer, σ(h) = η, and equation 5 has λ = 1.",
+        "The mean loss on noisy labels less the logistic loss on clean ones, from "
+        f"{study['draws']:.0e} draws in worlds of 50 inputs. No margin of error exceeds "
+        f"{widest:.1g}. Every loss is given the true ρ(x) and the best scorer, σ(h) = η, and "
+        "equation 5 has λ = 1.",
     )
 
 
@@ -90,18 +149,37 @@ def premise(study: Document) -> Plot:
         (_, plain), *others = result["methods"].items()
         for place, (name, scores) in enumerate(others):
             points = {end: 100 * value for end, value in scores["lead"].items()}
-            error_bars(axes, [place], [points], color=PALETTE[place], marker=MARKERS[place], markersize=7, label=name)
+            error_bars(
+                axes,
+                [place],
+                [points],
+                color=PALETTE[place],
+                marker=MARKERS[place],
+                markersize=7,
+                label=name,
+            )
         axes.axhline(0, color="black", linewidth=0.8)
         title = "Xia et al.'s noise" if noise == "uniform" else _NOISE_TITLES[noise]
         baseline = f"No correction: {plain['accuracy']['estimate']:.1%}"
-        axes.set(title=f"{title}, {result['flipped']:.0%} flipped", xticks=[], xlim=(-0.6, len(others) - 0.4), xlabel=baseline)
-    row[0].set(ylabel="Lead in clean accuracy (points)")
-    legend_below(figure, 4)
+        axes.set(
+            title=f"{title}, {result['flipped']:.0%} flipped",
+            xticks=[],
+            xlim=(-0.6, len(others) - 0.4),
+            xlabel=baseline,
+        )
+    row[0].set_yscale("symlog", linthresh=5, linscale=2)
+    row[0].set(
+        ylabel="Lead in clean accuracy (points)", yticks=[-40, -20, -10, -5, -2.5, 0, 2.5, 5]
+    )
+    plain_log_axis(row[0].yaxis)
+    legend_below(figure, 3)
     settings = study["settings"]
     return Plot(
         "ndx-premise",
         figure,
-        f"Synthetic worlds with a known ρ(x). A small MLP trains on {settings['train_size']:,} examples for {settings['epochs']} epochs, the first "
-        f"{settings['warm_up']} without correction, and nothing is tuned. Bars are 95% intervals of the paired lead over {settings['seeds']} seeds. "
-        "Pairs in the legend are (λ, β).",
+        f"Synthetic worlds with a known ρ(x). A small MLP trains on {settings['train_size']:,} "
+        f"examples for {settings['epochs']} epochs, the first {settings['warm_up']} without "
+        "correction, with Adam and nothing tuned. Bars are 95% intervals of the paired lead over "
+        f"{settings['seeds']} seeds. Pairs in the legend are (λ, β), and the axis is logarithmic "
+        "past ±5.",
     )

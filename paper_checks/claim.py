@@ -107,7 +107,9 @@ def run_check(check: Check, lab: Lab) -> CheckResult:
         for statement in (check.printed, check.corrected)
     )
     if check.certificate and corrected and corrected.passed:
-        printed = Outcome(False, corrected.evidence, corrected.scope, {"certificate": check.certificate})
+        printed = Outcome(
+            False, corrected.evidence, corrected.scope, {"certificate": check.certificate}
+        )
     twin = check.test(check.twin.statement, lab)
     return CheckResult(
         check.name, printed, corrected, check.twin.text, twin.passed is False, twin.witness

@@ -51,7 +51,10 @@ def verify(patterns: list[str], seed: int = 0, progress: Progress = silent) -> D
     config = {"only": patterns, "confidence": CONFIDENCE, "family_confidence": FAMILY_CONFIDENCE}
     papers = [paper.description(claims) for paper in PAPERS]
     return as_stored(
-        {"claims": findings, "papers": [each for each in papers if each["claims"] or each["extensions"]]}
+        {
+            "claims": findings,
+            "papers": [each for each in papers if each["claims"] or each["extensions"]],
+        }
         | {"studies": studies, "config": config, "seed": seed}
         | provenance()
     )

@@ -22,7 +22,9 @@ def binary_world(eta: OfInputs, rho: OfInputs, **options: Any) -> ContinuousWorl
         positive = _chances(eta(x), len(x), "eta(x)")
         return np.column_stack([1 - positive, positive])
 
-    return ContinuousWorld(posterior, lambda x: flip_matrices(_chances(rho(x), len(x), "rho(x)")), **options)
+    return ContinuousWorld(
+        posterior, lambda x: flip_matrices(_chances(rho(x), len(x), "rho(x)")), **options
+    )
 
 
 def flip_matrices(rates: Array) -> Array:
@@ -33,7 +35,9 @@ def flip_matrices(rates: Array) -> Array:
 def boundary_rates(eta: OfInputs, peak: float = 0.45, width: float = 2.0) -> OfInputs:
     """Boundary-consistent noise: `peak` where η is 1/2, falling as a Gaussian in the log-odds."""
     if not (0 <= peak <= 1 and width > 0):
-        raise ValueError(f"peak is {peak} and width {width}. Give a peak from 0 to 1, and a positive width.")
+        raise ValueError(
+            f"peak is {peak} and width {width}. Give a peak from 0 to 1, and a positive width."
+        )
     return lambda x: peak * np.exp(-((logit(eta(x)) / width) ** 2))
 
 
@@ -57,10 +61,13 @@ def xia_matrices(features: Any, classes: int, rate: float, seed: Seed = None) ->
     if features.ndim < 2 or not np.isfinite(features).all() or classes < 2 or not 0 <= rate <= 1:
         raise ValueError(
             f"features has shape {features.shape}, classes is {classes} and rate is {rate}. Give "
-            "finite features with a row for each example, 2 or more classes, and a rate from 0 to 1."
+            "finite features with a row for each example, 2 or more classes, and a rate from 0 "
+            "to 1."
         )
     features = features.reshape(len(features), -1)
-    quantiles = rng.uniform(ndtr(-rate / _XIA_SPREAD), ndtr((1 - rate) / _XIA_SPREAD), len(features))
+    quantiles = rng.uniform(
+        ndtr(-rate / _XIA_SPREAD), ndtr((1 - rate) / _XIA_SPREAD), len(features)
+    )
     flips = (rate + _XIA_SPREAD * ndtri(quantiles)).clip(0, 1)[:, None, None]
     scores = (features @ rng.standard_normal((classes, features.shape[1], classes))).swapaxes(0, 1)
     own = np.eye(classes, dtype=bool)
@@ -70,5 +77,7 @@ def xia_matrices(features: Any, classes: int, rate: float, seed: Seed = None) ->
 def _chances(values: Any, count: int, name: str) -> Array:
     chances = as_numbers(values, name).astype(float)
     if chances.shape != (count,) or not ((chances >= 0) & (chances <= 1)).all():
-        raise ValueError(f"{name} has shape {chances.shape}, but it must be {count} numbers from 0 to 1.")
+        raise ValueError(
+            f"{name} has shape {chances.shape}, but it must be {count} numbers from 0 to 1."
+        )
     return chances

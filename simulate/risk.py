@@ -8,7 +8,9 @@ from labelnoise.theory.probability import Array
 from labelnoise.theory.worlds import World
 
 
-def simulate_bias(world: World, corrected: Array, base: Array, n: int, rng: np.random.Generator, alpha: float) -> Interval:
+def simulate_bias(
+    world: World, corrected: Array, base: Array, n: int, rng: np.random.Generator, alpha: float
+) -> Interval:
     """The mean of corrected[x, noisy label] - base[x, clean label] over `n` draws."""
     world = world.in_floats()
     counts = count_chain(n, rng, world.weights, world.eta, world.T)

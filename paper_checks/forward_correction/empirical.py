@@ -1,7 +1,7 @@
 """Training runs against the theory: reproduced, not reproduced, or not yet converged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -101,7 +101,12 @@ def judge_training_set(method: str, runs: list[Run]) -> Iterator[Finding]:
     for quantity in predictions[0]:
         metric, text = _TRAINING_PREDICTIONS[quantity]
         predicted = float(np.mean([each[quantity] for each in predictions]))
-        yield finding(text, f"{predicted:.3f}", last(metric), last(metric).covers(predicted))
+        measured = last(metric)
+        if quantity == "ece" and convergence.memorized:
+            # The theorem takes every confidence as 1, and whatever they lack comes off the ECE.
+            lacking = 1 - curve(runs, "train_confidence")[:, -1].mean()
+            measured = replace(measured, high=measured.high + lacking)
+        yield finding(text, f"{predicted:.3f}", measured, measured.covers(predicted))
     at_optimum = last("at_optimal_vertex" if method == "forward" else "at_noisy_vertex")
     vertex = "k*" if method == "forward" else "their noisy label"
     yield finding(

@@ -45,9 +45,12 @@ class Escapes:
         return np.array([self.margins[rows].mean() for rows in bins]), np.array(quartiles)
 
     def growth_rate(self) -> float:
-        """The slope of log median wait against margin, over the bins where most examples left."""
+        """The slope of log median wait against margin, over the bins where it is known.
+
+        It is not where most examples never left, or left within the first epoch.
+        """
         margins, quartiles = self.binned()
-        known = np.isfinite(quartiles[:, 1])
+        known = np.isfinite(quartiles[:, 1]) & (quartiles[:, 1] > 1)
         return (
             float(np.polyfit(margins[known], np.log(quartiles[known, 1]), 1)[0])
             if known.sum() > 2

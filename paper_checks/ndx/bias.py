@@ -32,7 +32,9 @@ def standard_inputs(rng: np.random.Generator, n: int) -> Array:
 # Each has a mean rate of about 28%, the paper's moderate level.
 NOISES: dict[str, OfInputs] = {
     "boundary": boundary_rates(positive_chance, peak=0.45, width=5.6),
-    "clusters": cluster_rates(np.pad([[1, 1], [1, -1], [-1, 1], [-1, -1]], ((0, 0), (0, 3))), [0.05, 0.42, 0.2, 0.45]),
+    "clusters": cluster_rates(
+        np.pad([[1, 1], [1, -1], [-1, 1], [-1, -1]], ((0, 0), (0, 3))), [0.05, 0.42, 0.2, 0.45]
+    ),
     "uniform": lambda x: np.full(len(x), MEAN_RATE),
 }
 LOSSES = ("no correction", "equation 3", "equation 4", "equation 5", "Natarajan")
@@ -46,12 +48,21 @@ def bias_of(lab: Lab, noise: str, loss: str) -> Interval:
     """The scorer is the best there is, σ(h) = η, and every loss is given the true ρ(x)."""
     world = noisy_world(noise).discretized(_INPUTS, seed=0)
     base = -np.log(world.eta)
-    return simulate_bias(world, _corrected(world, base)[loss], base, DRAWS, lab.rng(f"{noise} {loss}"), 1 - CONFIDENCE)
+    return simulate_bias(
+        world,
+        _corrected(world, base)[loss],
+        base,
+        DRAWS,
+        lab.rng(f"{noise} {loss}"),
+        1 - CONFIDENCE,
+    )
 
 
 def _corrected(world: World, base: Array) -> dict[str, Array]:
     """Each loss at every input and noisy label."""
-    clean, noisy, losses = (ByLabel(each, each[:, ::-1]) for each in (world.eta, world.noisy_eta, base))
+    clean, noisy, losses = (
+        ByLabel(each, each[:, ::-1]) for each in (world.eta, world.noisy_eta, base)
+    )
     rate = world.T[:, 0, 1:]
     plug_in = ndx_terms(clean, clean, rate, losses)
     return {

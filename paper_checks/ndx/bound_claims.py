@@ -27,24 +27,44 @@ def _lemma_factors(alpha: Any) -> tuple[Any, Any, Any]:
 
 def _true_slope(case: Case) -> Any:
     """Equation 5's slope for the label +1 and a constant base loss. `slope` is that of ρ."""
-    values = {proofs.p: case["σ"], proofs.rho: case["ρ"], proofs.slope: case["slope"], proofs.lam: case["λ"]}
-    return proofs.regularized_slope().subs(values | {proofs.a: case["loss"], proofs.c: case["loss"], proofs.a_slope: 0, proofs.c_slope: 0})
+    values = {
+        proofs.p: case["σ"],
+        proofs.rho: case["ρ"],
+        proofs.slope: case["slope"],
+        proofs.lam: case["λ"],
+    }
+    return proofs.regularized_slope().subs(
+        values
+        | {proofs.a: case["loss"], proofs.c: case["loss"], proofs.a_slope: 0, proofs.c_slope: 0}
+    )
 
 
 def _slope_without_loss(lambda_term: Callable[[Any, Any], Any]) -> Statement:
     """With a base loss of 0, only the term in λ of the proof's equation 1 is left."""
     return lambda case: Relation(
-        "the true derivative", _true_slope(case), "=", "the formula", -case["λ"] * (lambda_term(case["σ"], case["ρ"]) - case["slope"])
+        "the true derivative",
+        _true_slope(case),
+        "=",
+        "the formula",
+        -case["λ"] * (lambda_term(case["σ"], case["ρ"]) - case["slope"]),
     )
 
 
 def _slope_within(bound: Callable[[Any, Any, Any], Any]) -> Statement:
     """The bound takes ℓ∞, λ and the largest slope of ρ. The smallest slope and L are 0."""
-    return lambda case: Relation("the derivative's size", abs(_true_slope(case)), "≤", "the bound", bound(case["loss"], case["λ"], case["slope"]))
+    return lambda case: Relation(
+        "the derivative's size",
+        abs(_true_slope(case)),
+        "≤",
+        "the bound",
+        bound(case["loss"], case["λ"], case["slope"]),
+    )
 
 
 def _third_case_bound(loss: Any, weight: Any, alpha: Any) -> Any:
-    return max((R(7, 8) + alpha) * loss + weight / 4, (R(1, 4) + R(3, 2) * alpha) * loss + R(3, 8) * weight)
+    return max(
+        (R(7, 8) + alpha) * loss + weight / 4, (R(1, 4) + R(3, 2) * alpha) * loss + R(3, 8) * weight
+    )
 
 
 def _lemma_bound(loss: Any, weight: Any, alpha: Any) -> Any:
@@ -57,7 +77,9 @@ def _step_five(sign: str, claimed: Callable[[Any, int], Any]) -> Statement:
         losses = sp.Matrix(case["losses"])
         size, square = len(losses), losses.dot(losses)
         signs = [sp.Matrix(each) for each in product((1, -1), repeat=size)]
-        five = sum(size + square - (each - losses).dot(each - losses) for each in signs) / (2 * size * len(signs))
+        five = sum(size + square - (each - losses).dot(each - losses) for each in signs) / (
+            2 * size * len(signs)
+        )
         return Relation("line 5", five, sign, "the claimed value", claimed(square, size))
 
     return statement
@@ -68,9 +90,14 @@ def _bound_for_zero_scorer(met_if: Callable[[Any], bool]) -> Statement:
 
     def statement(case: Case) -> Relation:
         terms = logistic_terms(1)
-        risk, empirical = terms.quotient().subs(h, 0), terms.regularized(lam).subs({h: 0, lam: case["λ"]})
+        risk, empirical = (
+            terms.quotient().subs(h, 0),
+            terms.regularized(lam).subs({h: 0, lam: case["λ"]}),
+        )
         bound = empirical + 3 * risk * sp.sqrt(sp.log(2 / case["δ"]) / (2 * case["sample size"]))
-        return Relation("the clean risk", risk, "≤" if met_if(case["λ"]) else ">", "the bound", bound)
+        return Relation(
+            "the clean risk", risk, "≤" if met_if(case["λ"]) else ">", "the bound", bound
+        )
 
     return statement
 
@@ -82,7 +109,13 @@ def _condition_bounds_loss(factor: Any = 1) -> Statement:
             mean = s * given + (1 - s) * other
             if rho > s * (1 - s) * min(1, given / mean, (given - M) / (mean - M)):
                 return None
-        return Relation("the larger corrected loss", max(map(abs, both_labels(s, s, rho, losses))), "≤", "M", factor * M)
+        return Relation(
+            "the larger corrected loss",
+            max(map(abs, both_labels(s, s, rho, losses))),
+            "≤",
+            "M",
+            factor * M,
+        )
 
     return statement
 
@@ -99,8 +132,13 @@ def _example_is_bounded(applies: Callable[[Any], bool]) -> Statement:
     return statement
 
 
-_ZERO_SCORER = [{"λ": R(weight), "δ": R(1, 20), "sample size": size} for weight, size in [(1, 21), *product(LAMBDAS, [10**6])]]
-_EXAMPLE = [{"ε": R(eps), "σ": R(i, 50)} for eps in ("1/100", "7/50", "3/20") for i in range(10, 0, -1)]
+_ZERO_SCORER = [
+    {"λ": R(weight), "δ": R(1, 20), "sample size": size}
+    for weight, size in [(1, 21), *product(LAMBDAS, [10**6])]
+]
+_EXAMPLE = [
+    {"ε": R(eps), "σ": R(i, 50)} for eps in ("1/100", "7/50", "3/20") for i in range(10, 0, -1)
+]
 _EXAMPLE += [{"ε": R(eps), "σ": R(i, 50)} for eps in ("7/50", "3/20") for i in range(11, 26)]
 
 CLAIMS = (
@@ -108,45 +146,92 @@ CLAIMS = (
         "ndx.lipschitz",
         "Lemma 1",
         "Equation 5 is Lipschitz, with the lemma's constant",
-        "For a bounded, Lipschitz base loss, the regularized loss has a bounded slope. Here α is α_max − α_min, or any bound on ρ's slope.",
+        "For a bounded, Lipschitz base loss, the regularized loss has a bounded slope. Here α is "
+        "α_max − α_min, or any bound on ρ's slope.",
         "holds",
-        formula=r"\tilde{L}_R = \left(1 + \tfrac{3}{2}\alpha\right) \ell_\infty + \tfrac{3}{2} L + \left(\tfrac{3}{8} + \alpha\right) \lambda",
+        formula=r"\tilde{L}_R = \left(1 + \tfrac{3}{2}\alpha\right) \ell_\infty + \tfrac{3}{2} L +"
+        r" \left(\tfrac{3}{8} + \alpha\right) \lambda",
         assumptions="The base loss is bounded, which the logistic loss of the experiments is not.",
-        remark="The constant is loose. (0.5283 + α) ℓ∞ + L + (0.0963 + α) λ is enough, and with ρ detached α is 0.",
+        remark="The constant is loose. (0.5283 + α) ℓ∞ + L + (0.0963 + α) λ is enough, and with "
+        "ρ detached α is 0.",
         checks=(
-            Check("Derivation", by_proof(proofs.lipschitz), Twin("no α beside λ", lambda alpha: (*_lemma_factors(alpha)[:2], R(3, 8))), printed=_lemma_factors),
-            Check("The sharper constant", by_proof(proofs.lipschitz), Twin("0.528 in place of 0.5283", lambda alpha: (R("0.528") + alpha, 1, R("0.0963") + alpha)), corrected=lambda alpha: (R("0.5283") + alpha, 1, R("0.0963") + alpha)),
+            Check(
+                "Derivation",
+                by_proof(proofs.lipschitz),
+                Twin("no α beside λ", lambda alpha: (*_lemma_factors(alpha)[:2], R(3, 8))),
+                printed=_lemma_factors,
+            ),
+            Check(
+                "The sharper constant",
+                by_proof(proofs.lipschitz),
+                Twin(
+                    "0.528 in place of 0.5283",
+                    lambda alpha: (R("0.528") + alpha, 1, R("0.0963") + alpha),
+                ),
+                corrected=lambda alpha: (R("0.5283") + alpha, 1, R("0.0963") + alpha),
+            ),
         ),
     ),
     Claim(
         "ndx.lipschitz-proof",
         "proof of Lemma 1, equations 1 to 5",
         "The lemma's proof has the right derivative and case bounds",
-        "Equation 1 of the proof is the derivative of equation 5, and equations 2 to 5 bound it in four cases.",
+        "Equation 1 of the proof is the derivative of equation 5, and equations 2 to 5 bound it "
+        "in four cases.",
         "false",
         correction=Correction(
-            "The printed derivative has a wrong term in λ, and the third case's bound can be exceeded.",
+            "The printed derivative has a wrong term in λ, and the third case's bound can be "
+            "exceeded.",
             "The lemma survives, by the derivation given for it here.",
-            formula=r"\frac{d}{dh}\, \sigma(h)\,\sigma(-h) = \sigma(h)\,\sigma(-h)\,(1 - 2\sigma(h))",
+            formula=r"\frac{d}{dh}\, \sigma(h)\,\sigma(-h) = \sigma(h)\,\sigma(-h)\,(1 - "
+            r"2\sigma(h))",
         ),
         checks=(
-            Check("The derivative", on(_FLAT_LOSS, _STEEP_RATE | {"loss": 0}), Twin("σ(h) σ(−h)", _slope_without_loss(lambda s, _: s * (1 - s))), printed=_slope_without_loss(lambda s, rho: s * (1 - s) ** 2 + s**2 * (s - rho)), corrected=_slope_without_loss(lambda s, _: s * (1 - s) * (1 - 2 * s))),
-            Check("The third case", on(_STEEP_RATE), Twin("half the lemma's constant", _slope_within(lambda *args: _lemma_bound(*args) / 2)), printed=_slope_within(_third_case_bound), corrected=_slope_within(_lemma_bound)),
+            Check(
+                "The derivative",
+                on(_FLAT_LOSS, _STEEP_RATE | {"loss": 0}),
+                Twin("σ(h) σ(−h)", _slope_without_loss(lambda s, _: s * (1 - s))),
+                printed=_slope_without_loss(lambda s, rho: s * (1 - s) ** 2 + s**2 * (s - rho)),
+                corrected=_slope_without_loss(lambda s, _: s * (1 - s) * (1 - 2 * s)),
+            ),
+            Check(
+                "The third case",
+                on(_STEEP_RATE),
+                Twin(
+                    "half the lemma's constant",
+                    _slope_within(lambda *args: _lemma_bound(*args) / 2),
+                ),
+                printed=_slope_within(_third_case_bound),
+                corrected=_slope_within(_lemma_bound),
+            ),
         ),
     ),
     Claim(
         "ndx.generalization-bound",
         "Proposition 2",
         "There are settings in which the generalization bound applies",
-        "Some samples and values of λ meet the proposition's three conditions, and so have a learning guarantee.",
+        "Some samples and values of λ meet the proposition's three conditions, and so have a "
+        "learning guarantee.",
         "false",
         formula=r"2 |S|\, \tilde{\ell}_\infty < \frac{-\Delta_S}{\| \tilde{d}_S \|^2} < 4 |S|",
         correction=Correction(
-            "No sample meets the third condition. Its left inequality needs a loss bound above 2, and its two ends need one below 2. The proposition is true only because it never applies.",
-            "The learning guarantee for equation 5 does not survive. The paper calls the bound a sanity check, and its experiments do not rest on it.",
+            "No sample meets the third condition. Its left inequality needs a loss bound above "
+            "2, and its two ends need one below 2. The proposition is true only because it never "
+            "applies.",
+            "The learning guarantee for equation 5 does not survive. The paper calls the bound a "
+            "sanity check, and its experiments do not rest on it.",
         ),
         checks=(
-            Check("Derivation", by_proof(proofs.conditions_contradict), Twin("it stays impossible with 8 in place of 4", lambda N, B, r: sp.And(2 * N * B < r, r < 8 * N)), corrected=lambda N, B, r: sp.And(2 * N * B < r, r < 4 * N), certificate="z3 proves that the third condition is unsatisfiable."),
+            Check(
+                "Derivation",
+                by_proof(proofs.conditions_contradict),
+                Twin(
+                    "it stays impossible with 8 in place of 4",
+                    lambda N, B, r: sp.And(r > 2 * N * B, r < 8 * N),
+                ),
+                corrected=lambda N, B, r: sp.And(r > 2 * N * B, r < 4 * N),
+                certificate="z3 proves that the third condition is unsatisfiable.",
+            ),
         ),
     ),
     Claim(
@@ -155,55 +240,112 @@ CLAIMS = (
         "The Rademacher complexity is at least half the mean squared loss",
         "Line 5, a polarized inner product with random signs, is at least line 6.",
         "false",
-        formula=r"\frac{1}{|S|}\, \mathbb{E}_\sigma \langle \sigma, \tilde{\ell}^R \rangle \ge \frac{\| \tilde{\ell}^R \|^2}{2 |S|}",
-        correction=Correction("Random signs have mean 0, so line 5 is 0 for every vector of losses.", "The chain of inequalities in line 11 breaks here, apart from the trouble with the conditions."),
-        checks=(Check("Every vector of signs", on(*({"losses": losses} for losses in ([1], [1, -2], [R(1, 2), 0, 1]))), Twin("it is negative", _step_five("<", lambda *_: 0)), printed=_step_five("≥", lambda square, size: square / (2 * size)), corrected=_step_five("=", lambda *_: 0)),),
+        formula=r"\frac{1}{|S|}\, \mathbb{E}_\sigma \langle \sigma, \tilde{\ell}^R \rangle \ge "
+        r"\frac{\| \tilde{\ell}^R \|^2}{2 |S|}",
+        correction=Correction(
+            "Random signs have mean 0, so line 5 is 0 for every vector of losses.",
+            "The chain of inequalities in line 11 breaks here, apart from the trouble with the "
+            "conditions.",
+        ),
+        checks=(
+            Check(
+                "Every vector of signs",
+                on(*({"losses": losses} for losses in ([1], [1, -2], [R(1, 2), 0, 1]))),
+                Twin("it is negative", _step_five("<", lambda *_: 0)),
+                printed=_step_five("≥", lambda square, size: square / (2 * size)),
+                corrected=_step_five("=", lambda *_: 0),
+            ),
+        ),
     ),
     Claim(
         "ndx.bound-algebra",
         "proof of Proposition 2, lines 7, 8 and 10",
         "The rest of that proof's algebra is right",
-        "The first condition is a correct rearrangement, the complexity is at most the loss's bound, and the other two conditions imply the quadratic inequalities.",
+        "The first condition is a correct rearrangement, the complexity is at most the loss's "
+        "bound, and the other two conditions imply the quadratic inequalities.",
         "holds",
-        checks=(Check("Derivation", by_proof(proofs.proposition_algebra), Twin("an upper end of 3|S|", 3), printed=4),),
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.proposition_algebra),
+                Twin("an upper end of 3|S|", 3),
+                printed=4,
+            ),
+        ),
     ),
     Claim(
         "ndx.bound-unconditional",
         "equation 6, without its conditions",
         "The bound could be kept by dropping its conditions",
-        "Equation 6 holds for any λ. The paper does not claim this: it is the natural repair, once the conditions fail.",
+        "Equation 6 holds for any λ. The paper does not claim this: it is the natural repair, "
+        "once the conditions fail.",
         "false",
         correction=Correction(
-            "Take the one scorer h = 0. Its clean risk is log 2 and its regularized risk (λ − log 2)/4, so the bound fails for large samples whenever λ < 5 log 2.",
+            "Take the one scorer h = 0. Its clean risk is log 2 and its regularized risk (λ − "
+            "log 2)/4, so the bound fails for large samples whenever λ < 5 log 2.",
             "A guarantee for equation 5 would need another argument.",
         ),
-        checks=(Check("The scorer h = 0", on(*_ZERO_SCORER), Twin("it fails for every λ", _bound_for_zero_scorer(lambda _: False)), printed=_bound_for_zero_scorer(lambda _: True), corrected=_bound_for_zero_scorer(lambda weight: weight >= 5 * sp.log(2))),),
+        checks=(
+            Check(
+                "The scorer h = 0",
+                on(*_ZERO_SCORER),
+                Twin("it fails for every λ", _bound_for_zero_scorer(lambda _: False)),
+                printed=_bound_for_zero_scorer(lambda _: True),
+                corrected=_bound_for_zero_scorer(lambda weight: weight >= 5 * sp.log(2)),
+            ),
+        ),
     ),
     Claim(
         "ndx.bounded",
         "appendix A.6, equation 1",
         "A condition on ρ keeps equation 4 below M",
-        "If ρ is below the printed threshold for both labels, the corrected loss is bounded. The bound's second argument, A, is never defined, so we read it as M.",
+        "If ρ is below the printed threshold for both labels, the corrected loss is bounded. The "
+        "bound's second argument, A, is never defined, so we read it as M.",
         "false",
         correction=Correction(
-            "The threshold weighs the base losses by σ(h) and σ(−h), where it needs σ(ỹh) and σ(−ỹh). With that change, base losses from 0 to below M, and a denominator above 0, the loss lies from 0 to M.",
+            "The threshold weighs the base losses by σ(h) and σ(−h), where it needs σ(ỹh) and "
+            "σ(−ỹh). With that change, base losses from 0 to below M, and a denominator above 0, "
+            "the loss lies from 0 to M.",
             "The conclusion survives. The label is missing from two terms.",
         ),
         checks=(
-            Check("The printed condition", on(rationals(σ="3/4", ρ="1/8", M="3/2") | {"base losses at +1 and −1": (R(1, 2), R(1))}), Twin("a bound of M/2", _condition_bounds_loss(R(1, 2))), printed=_condition_bounds_loss()),
-            Check("Derivation", by_proof(proofs.bounded), Twin("a bound of M/2", lambda M: M / 2), corrected=lambda M: M),
+            Check(
+                "The printed condition",
+                on(
+                    rationals(σ="3/4", ρ="1/8", M="3/2")
+                    | {"base losses at +1 and −1": (R(1, 2), R(1))}
+                ),
+                Twin("a bound of M/2", _condition_bounds_loss(R(1, 2))),
+                printed=_condition_bounds_loss(),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.bounded),
+                Twin("a bound of M/2", lambda M: M / 2),
+                corrected=lambda M: M,
+            ),
         ),
     ),
     Claim(
         "ndx.bounded-example",
         "appendix A.6, the example",
         "The example's ρ keeps the loss below 1.5 for a small ε",
-        "With the base loss clipped at 5/4, taking ρ = max(0, σ(h) σ(−h) − ε) bounds equation 4 by 3/2.",
+        "With the base loss clipped at 5/4, taking ρ = max(0, σ(h) σ(−h) − ε) bounds equation 4 "
+        "by 3/2.",
         "false",
         correction=Correction(
-            "That ρ makes the denominator ε, so the loss grows as 1/ε. On a grid of outputs, ε = 0.15 is enough and 0.14 is not.",
+            "That ρ makes the denominator ε, so the loss grows as 1/ε. On a grid of outputs, ε = "
+            "0.15 is enough and 0.14 is not.",
             "The conclusion survives: some ρ does keep the loss bounded.",
         ),
-        checks=(Check("A grid of outputs", on(*_EXAMPLE), Twin("ε = 0.14 is enough", _example_is_bounded(lambda eps: eps >= R(7, 50))), printed=_example_is_bounded(lambda _: True), corrected=_example_is_bounded(lambda eps: eps >= R(3, 20))),),
+        checks=(
+            Check(
+                "A grid of outputs",
+                on(*_EXAMPLE),
+                Twin("ε = 0.14 is enough", _example_is_bounded(lambda eps: eps >= R(7, 50))),
+                printed=_example_is_bounded(lambda _: True),
+                corrected=_example_is_bounded(lambda eps: eps >= R(3, 20)),
+            ),
+        ),
     ),
 )

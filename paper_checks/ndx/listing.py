@@ -8,13 +8,19 @@ from labelnoise.theory.ndx import ByLabel, ndx_terms
 from labelnoise.theory.probability import Array
 
 
-def derivatives(implementation: str, margins: Array, lam: float, beta: float, dtype: str) -> list[Array]:
+def derivatives(
+    implementation: str, margins: Array, lam: float, beta: float, dtype: str
+) -> list[Array]:
     """The loss, gradient and Hessian of "listing" or "ours", at these scores for the label +1."""
     scores = torch.tensor(margins, dtype=getattr(torch, dtype), requires_grad=True)
     if implementation == "listing":
         values = [_as_listed(scores, lam, beta)]
     else:
-        values = [NDXLoss(lam=lam, beta=beta, detach_rho=False, reduction="none")(scores, torch.ones(len(scores)))]
+        values = [
+            NDXLoss(lam=lam, beta=beta, detach_rho=False, reduction="none")(
+                scores, torch.ones(len(scores))
+            )
+        ]
     for _ in range(2):
         values += torch.autograd.grad(values[-1].sum(), scores, create_graph=True)
     return [value.detach().numpy() for value in values]
@@ -24,4 +30,6 @@ def _as_listed(scores: Tensor, lam: float, beta: float) -> Tensor:
     """Three steps are unstable: a bare exp, a complement by subtraction, and a log of a sigmoid."""
     rate = (1 + (beta * scores.abs()).exp()).reciprocal()
     output = ByLabel(scores.sigmoid(), 1 - scores.sigmoid())
-    return ndx_terms(output, output, rate, ByLabel(-output.given.log(), -output.other.log())).regularized(lam)
+    return ndx_terms(
+        output, output, rate, ByLabel(-output.given.log(), -output.other.log())
+    ).regularized(lam)

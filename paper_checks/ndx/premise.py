@@ -43,10 +43,19 @@ class _NDXCriterion(Criterion):
 
 _CRITERIA: dict[str, Callable[[Array, Array], Criterion]] = {
     "No correction": lambda labels, _: Criterion(labels),
-    "NDX (0.01, 20), as printed": lambda labels, _: _NDXCriterion(labels, NDXLoss(0.01, 20, False, "none")),
+    "NDX (0.01, 20), not detached": lambda labels, _: _NDXCriterion(
+        labels, NDXLoss(0.01, 20, False, "none")
+    ),
+    "NDX (0.01, 20), detached": lambda labels, _: _NDXCriterion(
+        labels, NDXLoss(0.01, 20, True, "none")
+    ),
     "NDX (1, 3), detached": lambda labels, _: _NDXCriterion(labels, NDXLoss(1, 3, True, "none")),
-    "NDX (λ = 1), true ρ(x)": lambda labels, rates: _NDXCriterion(labels, NDXLoss(1, 3, True, "none"), rates),
-    "Natarajan, true ρ(x)": lambda labels, rates: Criterion(labels, BackwardLoss(flip_matrices(rates)), np.arange(len(rates))),
+    "NDX (λ = 1), true ρ(x)": lambda labels, rates: _NDXCriterion(
+        labels, NDXLoss(1, 3, True, "none"), rates
+    ),
+    "Natarajan, true ρ(x)": lambda labels, rates: Criterion(
+        labels, BackwardLoss(flip_matrices(rates)), np.arange(len(rates))
+    ),
 }
 
 
@@ -62,11 +71,18 @@ def compare_methods(lab: Lab) -> Document:
             noisy = corrupt(train.clean, xia_matrices(train.x, 2, MEAN_RATE, rng), rng)
         flipped[noise].append(float(np.mean(noisy != train.clean)))
         criteria = [make(noisy[:, None], NOISES[noise](train.x)) for make in _CRITERIA.values()]
-        predictions = [_fit_and_predict(train.x, criterion, test, lab.seed + seed) for criterion in criteria]
+        predictions = [
+            _fit_and_predict(train.x, criterion, test, lab.seed + seed) for criterion in criteria
+        ]
         accuracies[noise].append([pick(world.eta_at(test), each).mean() for each in predictions])
         lab.progress("Training on synthetic worlds", done, len(NOISES) * SEEDS)
     return {
-        "settings": {"seeds": SEEDS, "train_size": TRAIN_SIZE, "epochs": EPOCHS, "warm_up": WARM_UP},
+        "settings": {
+            "seeds": SEEDS,
+            "train_size": TRAIN_SIZE,
+            "epochs": EPOCHS,
+            "warm_up": WARM_UP,
+        },
         "noises": {
             noise: {"flipped": np.mean(flipped[noise]), "methods": _summaries(np.array(by_seed))}
             for noise, by_seed in accuracies.items()
@@ -76,7 +92,9 @@ def compare_methods(lab: Lab) -> Document:
 
 def _fit_and_predict(x: Array, criterion: Criterion, test: Array, seed: int) -> Array:
     def network() -> nn.Module:
-        return nn.Sequential(nn.Linear(DIMENSION, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2))
+        return nn.Sequential(
+            nn.Linear(DIMENSION, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 2)
+        )
 
     method = Supervised(InMemory(torch.tensor(x).float()), Criterion(criterion.labels.numpy()))
     trainer = Trainer(network, method, OPTIMIZATION, seed)

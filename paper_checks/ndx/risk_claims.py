@@ -29,14 +29,22 @@ _POSTERIORS = (
 )
 
 
-def _noisy_bayes_is_right(applies: Callable[[Any], bool], inverted: bool = False) -> Callable[[Case], Relation | None]:
+def _noisy_bayes_is_right(
+    applies: Callable[[Any], bool], inverted: bool = False
+) -> Callable[[Case], Relation | None]:
     def statement(case: Case) -> Relation | None:
         rates = as_numbers(case["ρ at two equally likely inputs"], "ρ")
         if not applies(rates):
             return None
         world = World(["1/2", "1/2"], case["η"], flip_matrices(rates))
         outputs = 1 - world.noisy_eta if inverted else world.noisy_eta
-        return Relation("the noisy Bayes rule's accuracy", score(world, outputs).accuracy, "=", "the clean one's", score(world, world.eta).accuracy)
+        return Relation(
+            "the noisy Bayes rule's accuracy",
+            score(world, outputs).accuracy,
+            "=",
+            "the clean one's",
+            score(world, world.eta).accuracy,
+        )
 
     return statement
 
@@ -47,11 +55,23 @@ def _hinge_errs(rate: Fraction) -> Callable[[Case], Relation]:
     def statement(case: Case) -> Relation:
         points = sp.Matrix(case["positives"])
         pairs = (sp.Matrix(pair) for pair in combinations(set(case["positives"]), 2))
-        crossings = [pair.solve(sp.Matrix(sides)) for pair in pairs for sides in product((1, -1), repeat=2)]
+        crossings = [
+            pair.solve(sp.Matrix(sides)) for pair in pairs for sides in product((1, -1), repeat=2)
+        ]
         margins = [list(points * weights) for weights in crossings]
-        risks = [sum((1 - rate) * max(0, 1 - m) + rate * max(0, 1 + m) for m in each) for each in margins]
-        best = np.array([each for each, risk in zip(margins, risks, strict=True) if risk == min(risks)])
-        return Relation("points that every minimizer gets wrong", int((best < 0).all(axis=0).sum()), ">", "zero", 0)
+        risks = [
+            sum((1 - rate) * max(0, 1 - m) + rate * max(0, 1 + m) for m in each) for each in margins
+        ]
+        best = np.array(
+            [each for each, risk in zip(margins, risks, strict=True) if risk == min(risks)]
+        )
+        return Relation(
+            "points that every minimizer gets wrong",
+            int((best < 0).all(axis=0).sum()),
+            ">",
+            "zero",
+            0,
+        )
 
     return statement
 
@@ -61,21 +81,32 @@ def _logistic_errs(rate: Fraction, _: Lab) -> Outcome:
 
     def risk(weights: Any) -> float:
         margins = points @ weights
-        return float(1 - rate) * np.logaddexp(0, -margins).sum() + float(rate) * np.logaddexp(0, margins).sum()
+        return (
+            float(1 - rate) * np.logaddexp(0, -margins).sum()
+            + float(rate) * np.logaddexp(0, margins).sum()
+        )
 
     wrong = float(np.mean(points @ minimize(risk, np.zeros(2)).x < 0))
-    return numerically([Comparison("share of the points misclassified", 0.5, wrong, wrong == 0.5)], "the same four points")
+    return numerically(
+        [Comparison("share of the points misclassified", 0.5, wrong, wrong == 0.5)],
+        "the same four points",
+    )
 
 
 def _by_simulation(loss: str, lab: Lab) -> Outcome:
-    comparisons = (against_estimate(f"{noise}: bias", 0, lab.once(bias_of, noise, loss), DRAWS) for noise in NOISES)
+    comparisons = (
+        against_estimate(f"{noise}: bias", 0, lab.once(bias_of, noise, loss), DRAWS)
+        for noise in NOISES
+    )
     return numerically(comparisons, f"{DRAWS:,} draws in each world")
 
 
 def _solutions_when_singular(sign: str, count: int) -> Callable[[Case], Relation]:
     def statement(case: Case) -> Relation:
         noisy = proofs.noisy_posterior(case["η"], case["ρ"])
-        found = sp.linsolve(proofs.linear_system(case["η"], noisy, case["ρ"], case["base losses"]), proofs.corrected)
+        found = sp.linsolve(
+            proofs.linear_system(case["η"], noisy, case["ρ"], case["base losses"]), proofs.corrected
+        )
         number = sp.oo if found.free_symbols else len(found)
         return Relation("the number of solutions", number, sign, "the claimed number", count)
 
@@ -86,7 +117,13 @@ def _plug_in_weight_is(claimed: Callable[[Case, Any], Any]) -> Callable[[Case], 
     def statement(case: Case) -> Relation:
         noisy = proofs.noisy_posterior(case["η"], case["ρ"])
         at_plus, at_minus = proofs.both_labels(case["σ"], case["σ"], case["ρ"], (1, 0))
-        return Relation("the weight of ℓ(h, +1) in the mean", noisy * at_plus + (1 - noisy) * at_minus, "=", "the claimed weight", claimed(case, noisy))
+        return Relation(
+            "the weight of ℓ(h, +1) in the mean",
+            noisy * at_plus + (1 - noisy) * at_minus,
+            "=",
+            "the claimed weight",
+            claimed(case, noisy),
+        )
 
     return statement
 
@@ -104,17 +141,39 @@ CLAIMS = (
         "ndx.mean-rate-suffices",
         "sections 1 and 3.1, and footnote 1",
         "A mean flip rate below 1/2 is enough to learn",
-        "The 0-1 loss tolerates noise whose mean rate is below 1/2. Above that, one need only invert the predictions.",
+        "The 0-1 loss tolerates noise whose mean rate is below 1/2. Above that, one need only "
+        "invert the predictions.",
         "false",
         formula=r"\mathbb{E}\, \rho_x < 1/2",
         correction=Correction(
-            "The rate must be below 1/2 at every input. Where it is not, the likelier noisy label is the wrong one, and inverting everything spoils the other inputs.",
-            "The method survives, since its own ρ never exceeds 1/2. The stated assumption is too weak.",
+            "The rate must be below 1/2 at every input. Where it is not, the likelier noisy "
+            "label is the wrong one, and inverting everything spoils the other inputs.",
+            "The method survives, since its own ρ never exceeds 1/2. The stated assumption is "
+            "too weak.",
             formula=r"\rho_x < 1/2 \;\text{ for every } x",
         ),
         checks=(
-            Check("The best rule for the noisy labels", on(*({"η": [[0, 1], [1, 0]], "ρ at two equally likely inputs": pair} for pair in _RATE_PAIRS)), Twin("inverting helps above a mean of 1/2", _noisy_bayes_is_right(lambda rates: rates.sum() > 1, inverted=True)), printed=_noisy_bayes_is_right(_mean_rate_below_half), corrected=_noisy_bayes_is_right(lambda rates: 2 * rates.max() < 1)),
-            Check("Derivation", by_proof(proofs.bayes_rule_survives), Twin("rates up to 3/5", sp.Rational(3, 5)), corrected=sp.Rational(1, 2)),
+            Check(
+                "The best rule for the noisy labels",
+                on(
+                    *(
+                        {"η": [[0, 1], [1, 0]], "ρ at two equally likely inputs": pair}
+                        for pair in _RATE_PAIRS
+                    )
+                ),
+                Twin(
+                    "inverting helps above a mean of 1/2",
+                    _noisy_bayes_is_right(lambda rates: rates.sum() > 1, inverted=True),
+                ),
+                printed=_noisy_bayes_is_right(_mean_rate_below_half),
+                corrected=_noisy_bayes_is_right(lambda rates: 2 * rates.max() < 1),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.bayes_rule_survives),
+                Twin("rates up to 3/5", sp.Rational(3, 5)),
+                corrected=sp.Rational(1, 2),
+            ),
         ),
     ),
     Claim(
@@ -123,10 +182,21 @@ CLAIMS = (
         "The logistic and hinge losses do not tolerate noise",
         "Even uniform flips can make the minimizer of either loss misclassify separable data.",
         "holds",
-        assumptions="The model is restricted, here to lines through the origin. An unrestricted one keeps the right sign.",
+        assumptions="The model is restricted, here to lines through the origin. An unrestricted "
+        "one keeps the right sign.",
         checks=(
-            Check("Hinge loss at a flip rate of 1/5", on({"positives": _POSITIVES}), Twin("it errs without noise too", _hinge_errs(Fraction(0))), printed=_hinge_errs(Fraction(1, 5))),
-            Check("Logistic loss at a flip rate of 1/5", _logistic_errs, Twin("it errs without noise too", Fraction(0)), printed=Fraction(1, 5)),
+            Check(
+                "Hinge loss at a flip rate of 1/5",
+                on({"positives": _POSITIVES}),
+                Twin("it errs without noise too", _hinge_errs(Fraction(0))),
+                printed=_hinge_errs(Fraction(1, 5)),
+            ),
+            Check(
+                "Logistic loss at a flip rate of 1/5",
+                _logistic_errs,
+                Twin("it errs without noise too", Fraction(0)),
+                printed=Fraction(1, 5),
+            ),
         ),
     ),
     Claim(
@@ -136,20 +206,42 @@ CLAIMS = (
         "Bringing the logistic risk near its minimum brings the error rate near its own.",
         "holds",
         formula=r"R(h) - R^* \le \sqrt{2\, (R_{\log}(h) - R_{\log}^*)}",
-        checks=(Check("Derivation", by_proof(proofs.excess_risk), Twin("a constant of 1", 1), printed=2),),
+        checks=(
+            Check(
+                "Derivation", by_proof(proofs.excess_risk), Twin("a constant of 1", 1), printed=2
+            ),
+        ),
     ),
     Claim(
         "ndx.risk-equivalence",
         "Proposition 1 and appendix A.1",
         "With the true posteriors, equation 3 has the clean risk as its mean",
-        "Equation 3 solves the paper's linear system, and its noisy risk equals the base loss's clean risk.",
+        "Equation 3 solves the paper's linear system, and its noisy risk equals the base loss's "
+        "clean risk.",
         "holds",
-        formula=r"\mathbb{E}_{X, \tilde{Y}}\, \tilde{\ell}(h(X), \tilde{Y}) = \mathbb{E}_{X, Y}\, \ell(h(X), Y)",
-        assumptions="Both posteriors are the true ones, and the denominator is not 0, as appendix A.1 says.",
-        remark="It holds for any number in place of ρ, so it lends no support to a model of the noise. It also needs the clean posterior, which is what training sets out to find.",
+        formula=r"\mathbb{E}_{X, \tilde{Y}}\, \tilde{\ell}(h(X), \tilde{Y}) = \mathbb{E}_{X, Y}\, "
+        r"\ell(h(X), Y)",
+        assumptions="Both posteriors are the true ones, and the denominator is not 0, as "
+        "appendix A.1 says.",
+        remark="It holds for any number in place of ρ, so it lends no support to a model of the "
+        "noise. It also needs the clean posterior, which is what training sets out to "
+        "find.",
         checks=(
-            Check("Derivation", by_proof(proofs.risk_equivalence), Twin("the two posteriors swapped", lambda clean, noisy, *rest: proofs.both_labels(noisy, clean, *rest)), printed=proofs.both_labels),
-            Check("Drawn labels", _by_simulation, Twin("no correction is unbiased too", "no correction"), printed="equation 3"),
+            Check(
+                "Derivation",
+                by_proof(proofs.risk_equivalence),
+                Twin(
+                    "the two posteriors swapped",
+                    lambda clean, noisy, *rest: proofs.both_labels(noisy, clean, *rest),
+                ),
+                printed=proofs.both_labels,
+            ),
+            Check(
+                "Drawn labels",
+                _by_simulation,
+                Twin("no correction is unbiased too", "no correction"),
+                printed="equation 3",
+            ),
         ),
     ),
     Claim(
@@ -158,10 +250,29 @@ CLAIMS = (
         "The system has no solution exactly when the denominator is 0",
         "A denominator of 0 means that no corrected loss solves the linear system.",
         "false",
-        correction=Correction("It then has no unique solution: either none, or a whole line of them.", "Nothing else depends on it. It is a slip of one word."),
+        correction=Correction(
+            "It then has no unique solution: either none, or a whole line of them.",
+            "Nothing else depends on it. It is a slip of one word.",
+        ),
         checks=(
-            Check("Systems whose denominator is 0", on(*(rationals(η="1/2", ρ="1/4") | {"base losses": losses} for losses in ((1, 1), (1, 2)))), Twin("it always has some", _solutions_when_singular(">", 0)), printed=_solutions_when_singular("=", 0), corrected=_solutions_when_singular("≠", 1)),
-            Check("Derivation", by_proof(proofs.determinant), Twin("ρ² in place of ρ", lambda q, rho: q * (1 - q) - rho**2), corrected=lambda q, rho: q * (1 - q) - rho),
+            Check(
+                "Systems whose denominator is 0",
+                on(
+                    *(
+                        rationals(η="1/2", ρ="1/4") | {"base losses": losses}
+                        for losses in ((1, 1), (1, 2))
+                    )
+                ),
+                Twin("it always has some", _solutions_when_singular(">", 0)),
+                printed=_solutions_when_singular("=", 0),
+                corrected=_solutions_when_singular("≠", 1),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.determinant),
+                Twin("ρ² in place of ρ", lambda q, rho: q * (1 - q) - rho**2),
+                corrected=lambda q, rho: q * (1 - q) - rho,
+            ),
         ),
     ),
     Claim(
@@ -171,13 +282,29 @@ CLAIMS = (
         "With σ(h) in place of both posteriors, training is as if on clean labels.",
         "false",
         correction=Correction(
-            "One number cannot be both posteriors unless there is no noise. Equation 4's mean is the clean risk under another posterior w, even when σ(h) and ρ are exactly right.",
-            "The guarantee does not reach the loss that is trained. The paper admits a loss of equivalence for equation 5, but not for equation 4.",
-            formula=r"w = \frac{\sigma(h)\,(\sigma(-h)\, q - \rho)}{\sigma(h)\,\sigma(-h) - \rho}, \qquad q = P(\tilde{Y} = +1 \mid x)",
+            "One number cannot be both posteriors unless there is no noise. Equation 4's mean is "
+            "the clean risk under another posterior w, even when σ(h) and ρ are exactly right.",
+            "The guarantee does not reach the loss that is trained. The paper admits a loss of "
+            "equivalence for equation 5, but not for equation 4.",
+            formula=r"w = \frac{\sigma(h)\,(\sigma(-h)\, q - \rho)}{\sigma(h)\,\sigma(-h) - \rho},"
+            r" \qquad q = P(\tilde{Y} = +1 \mid x)",
         ),
         checks=(
-            Check("The mean in fractions", on(*_POSTERIORS), Twin("the weight is q", _plug_in_weight_is(lambda _, q: q)), printed=_plug_in_weight_is(lambda case, _: case["η"]), corrected=_plug_in_weight_is(lambda case, q: _plug_in_weight(case["σ"], q, case["ρ"]))),
-            Check("Derivation", by_proof(proofs.plug_in_weight), Twin("the weight is σ(h)", lambda s, *_: s), corrected=_plug_in_weight),
+            Check(
+                "The mean in fractions",
+                on(*_POSTERIORS),
+                Twin("the weight is q", _plug_in_weight_is(lambda _, q: q)),
+                printed=_plug_in_weight_is(lambda case, _: case["η"]),
+                corrected=_plug_in_weight_is(
+                    lambda case, q: _plug_in_weight(case["σ"], q, case["ρ"])
+                ),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.plug_in_weight),
+                Twin("the weight is σ(h)", lambda s, *_: s),
+                corrected=_plug_in_weight,
+            ),
         ),
         studies=("ndx_bias",),
     ),
@@ -185,29 +312,55 @@ CLAIMS = (
         "ndx.natarajan-critique",
         "section 2 and appendix A.4.1",
         "Natarajan et al.'s loss lacks risk equivalence",
-        "Their equations take no mean over the clean label, so their noisy risk is not the clean one.",
+        "Their equations take no mean over the clean label, so their noisy risk is not the clean "
+        "one.",
         "false",
         correction=Correction(
-            "Their loss is unbiased under each clean label, and so under any mix of the two. With both rates set to ρ(x) it is unbiased under this paper's noise too, and needs no posterior.",
+            "Their loss is unbiased under each clean label, and so under any mix of the two. "
+            "With both rates set to ρ(x) it is unbiased under this paper's noise too, and needs "
+            "no posterior.",
             "The criticism does not survive. The other one, that their rates must be known, does.",
         ),
         checks=(
-            Check("Derivation", by_proof(proofs.natarajan_is_unbiased), Twin("a gap that depends on η", lambda eta: eta * (1 - eta)), corrected=lambda _: 0, certificate="The gap between the two risks is identically 0."),
-            Check("Drawn labels, with the true ρ(x)", _by_simulation, Twin("equation 4 is unbiased too", "equation 4"), corrected="Natarajan"),
+            Check(
+                "Derivation",
+                by_proof(proofs.natarajan_is_unbiased),
+                Twin("a gap that depends on η", lambda eta: eta * (1 - eta)),
+                corrected=lambda _: 0,
+                certificate="The gap between the two risks is identically 0.",
+            ),
+            Check(
+                "Drawn labels, with the true ρ(x)",
+                _by_simulation,
+                Twin("equation 4 is unbiased too", "equation 4"),
+                corrected="Natarajan",
+            ),
         ),
     ),
     Claim(
         "ndx.no-factorization",
         "appendix A.4.1",
         "Instance-only noise does not factorize",
-        "Unlike class-conditional noise, it gives no way to pass between the clean and the noisy posterior.",
+        "Unlike class-conditional noise, it gives no way to pass between the clean and the noisy "
+        "posterior.",
         "false",
-        assumptions="Given x, a flip does not depend on the clean label. That is what sets this noise apart in section 1.",
+        assumptions="Given x, a flip does not depend on the clean label. That is what sets this "
+        "noise apart in section 1.",
         correction=Correction(
-            "It is a transition matrix with both rates equal to ρ(x), so either posterior determines the other.",
-            "The case for using σ(h) as both posteriors is weakened: the noisy one could be computed from σ(h) and ρ.",
+            "It is a transition matrix with both rates equal to ρ(x), so either posterior "
+            "determines the other.",
+            "The case for using σ(h) as both posteriors is weakened: the noisy one could be "
+            "computed from σ(h) and ρ.",
             formula=r"\eta = \frac{q - \rho}{1 - 2\rho}",
         ),
-        checks=(Check("Derivation", by_proof(proofs.factorization), Twin("the two are equal", lambda q, _: q), corrected=lambda q, rho: (q - rho) / (1 - 2 * rho), certificate="The factorization is q = ρ + (1 − 2ρ) η."),),
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.factorization),
+                Twin("the two are equal", lambda q, _: q),
+                corrected=lambda q, rho: (q - rho) / (1 - 2 * rho),
+                certificate="The factorization is q = ρ + (1 − 2ρ) η.",
+            ),
+        ),
     ),
 )

@@ -12,7 +12,15 @@ from labelnoise.paper_checks.evidence import Relation, by_proof, exactly
 from labelnoise.paper_checks.lab import Lab
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
 from labelnoise.paper_checks.ndx.published import BETAS
-from labelnoise.theory.ndx_logistic import FLIP_RATE, beta, h, lam, limit_at_infinity, logistic_terms, regularized
+from labelnoise.theory.ndx_logistic import (
+    FLIP_RATE,
+    beta,
+    h,
+    lam,
+    limit_at_infinity,
+    logistic_terms,
+    regularized,
+)
 from labelnoise.theory.probability import Array, as_numbers
 from labelnoise.theory.proofs import ndx_bounds as proofs
 from labelnoise.theory.proofs.ndx_risk import noisy_posterior
@@ -33,7 +41,13 @@ _RANKING_WORLDS = 300
 def _link_rises(mirrored: str | None = None) -> Statement:
     def statement(case: Case) -> Relation:
         link = case["φ(z)"].subs(_Z, -_Z) if case["link"] == mirrored else case["φ(z)"]
-        return Relation("the sign of its slope, for every z", sp.sign(link.diff(_Z)), "=", "that of a rising function", 1)
+        return Relation(
+            "the sign of its slope, for every z",
+            sp.sign(link.diff(_Z)),
+            "=",
+            "that of a rising function",
+            1,
+        )
 
     return statement
 
@@ -42,8 +56,16 @@ def _rate_slopes(claimed_left: Callable[[Any], Any]) -> Statement:
     def statement(case: Case) -> Relation:
         score = sp.Symbol("x", real=True)
         rate = FLIP_RATE.subs({beta: case["β"], h: abs(score)})
-        left, right = (sp.limit((rate - rate.subs(score, 0)) / score, score, 0, side) for side in "-+")
-        return Relation("ρ's slope left of h = 0", left, "=", "what its slope on the right implies", claimed_left(right))
+        left, right = (
+            sp.limit((rate - rate.subs(score, 0)) / score, score, 0, side) for side in "-+"
+        )
+        return Relation(
+            "ρ's slope left of h = 0",
+            left,
+            "=",
+            "what its slope on the right implies",
+            claimed_left(right),
+        )
 
     return statement
 
@@ -51,11 +73,23 @@ def _rate_slopes(claimed_left: Callable[[Any], Any]) -> Statement:
 def _ranking_worlds(lab: Lab) -> list[Case]:
     """Equally likely inputs. After the witness, ρ falls with the distance of η from 1/2."""
     rng = lab.rng("ranking worlds")
-    cases = [{"η": as_numbers(["1", "3/4"], "η"), "h": np.array([1, 2]), "ρ": as_numbers(["1/3", "0"], "ρ")}]
+    cases = [
+        {
+            "η": as_numbers(["1", "3/4"], "η"),
+            "h": np.array([1, 2]),
+            "ρ": as_numbers(["1/3", "0"], "ρ"),
+        }
+    ]
     for _ in range(_RANKING_WORLDS):
         tenths = np.append(rng.integers(1, 10), rng.integers(0, 11, rng.integers(1, 4)))
         rates = np.sort(rng.integers(0, 10, 6))[::-1].astype(object) * Fraction(1, 20)
-        cases.append({"η": tenths.astype(object) * Fraction(1, 10), "h": rng.permutation(len(tenths)) + 1, "ρ": rates[abs(tenths - 5)]})
+        cases.append(
+            {
+                "η": tenths.astype(object) * Fraction(1, 10),
+                "h": rng.permutation(len(tenths)) + 1,
+                "ρ": rates[abs(tenths - 5)],
+            }
+        )
     return cases
 
 
@@ -69,14 +103,22 @@ def _ranking_regret(eta: Array, scores: Array) -> Any:
     return risk(scores) - risk(eta)
 
 
-def _auroc_bound(distance: Callable[[Case], Array], factor: Callable[[Any], Any] = lambda top: 1 / (1 - 2 * top)) -> Statement:
+def _auroc_bound(
+    distance: Callable[[Case], Array], factor: Callable[[Any], Any] = lambda top: 1 / (1 - 2 * top)
+) -> Statement:
     def statement(case: Case) -> Relation | None:
         eta, rho, far = case["η"], case["ρ"], distance(case)
         if ((far[:, None] <= far) & (rho[:, None] < rho)).any():
             return None
         balance = eta.mean() * (1 - eta.mean())
         bound = factor(rho.max()) * _ranking_regret(noisy_posterior(eta, rho), case["h"]) / balance
-        return Relation("the clean excess ranking risk", _ranking_regret(eta, case["h"]) / balance, "≤", "the bound", bound)
+        return Relation(
+            "the clean excess ranking risk",
+            _ranking_regret(eta, case["h"]) / balance,
+            "≤",
+            "the bound",
+            bound,
+        )
 
     return statement
 
@@ -85,12 +127,20 @@ def _from_true_boundary(case: Case) -> Array:
     return abs(2 * case["η"] - 1)
 
 
-def _tends_to(side: int, applies: Callable[[Case], bool] = lambda _: True, limit: int = 0) -> Statement:
+def _tends_to(
+    side: int, applies: Callable[[Case], bool] = lambda _: True, limit: int = 0
+) -> Statement:
     def statement(case: Case) -> Relation | None:
         if not applies(case):
             return None
         rate = FLIP_RATE.subs(beta, case["β"]) if "β" in case else case["a fixed ρ"]
-        return Relation("equation 4's limit", limit_at_infinity(logistic_terms(side, rate).quotient()), "=", "the claimed limit", limit)
+        return Relation(
+            "equation 4's limit",
+            limit_at_infinity(logistic_terms(side, rate).quotient()),
+            "=",
+            "the claimed limit",
+            limit,
+        )
 
     return statement
 
@@ -117,7 +167,13 @@ def _subtraction_is_close(share: Any) -> Statement:
     def statement(case: Case) -> Relation:
         terms, at = logistic_terms(1), {h: 0, beta: case["β"], lam: case["λ"]}
         four, five = terms.quotient().subs(at), terms.regularized(lam).subs(at)
-        return Relation("the gap between equations 4 and 5 at h = 0", abs(four - five), "≤", f"{share} of equation 4", share * four)
+        return Relation(
+            "the gap between equations 4 and 5 at h = 0",
+            abs(four - five),
+            "≤",
+            f"{share} of equation 4",
+            share * four,
+        )
 
     return statement
 
@@ -127,38 +183,77 @@ CLAIMS = (
         "ndx.links-increase",
         "section 3.2.2",
         "Every link rises with the difficulty",
-        "The β-logistic, the exponential PDF and the Gaussian CDF are each an increasing φ, as Definition 1 requires.",
+        "The β-logistic, the exponential PDF and the Gaussian CDF are each an increasing φ, as "
+        "Definition 1 requires.",
         "false",
         correction=Correction(
-            "The exponential PDF falls. It is a valid link for a measure of ease, such as a distance, and not for one of difficulty.",
+            "The exponential PDF falls. It is a valid link for a measure of ease, such as a "
+            "distance, and not for one of difficulty.",
             "The experiments survive: they use the β-logistic.",
         ),
-        checks=(Check("The slopes", on(*_LINKS), Twin("the logistic is the one that falls", _link_rises("β-logistic")), printed=_link_rises(), corrected=_link_rises("exponential PDF")),),
+        checks=(
+            Check(
+                "The slopes",
+                on(*_LINKS),
+                Twin("the logistic is the one that falls", _link_rises("β-logistic")),
+                printed=_link_rises(),
+                corrected=_link_rises("exponential PDF"),
+            ),
+        ),
     ),
     Claim(
         "ndx.difficulty-smooth",
         "section 3.2.2",
         "The distance |h| is a differentiable difficulty",
-        "Using |h| for the distance to the boundary meets the conditions on z, one of which is that it is differentiable.",
+        "Using |h| for the distance to the boundary meets the conditions on z, one of which is "
+        "that it is differentiable.",
         "false",
-        correction=Correction("ρ has a kink at h = 0, with slopes β/4 and −β/4. It is Lipschitz.", "The conclusion survives: Lemma 1 needs only a bound on the slope."),
+        correction=Correction(
+            "ρ has a kink at h = 0, with slopes β/4 and −β/4. It is Lipschitz.",
+            "The conclusion survives: Lemma 1 needs only a bound on the slope.",
+        ),
         checks=(
-            Check("The slopes at h = 0", on(*_BETAS), Twin("it is flat on the left", _rate_slopes(lambda _: 0)), printed=_rate_slopes(lambda right: right), corrected=_rate_slopes(lambda right: -right)),
-            Check("Derivation", by_proof(proofs.rate_is_lipschitz), Twin("a bound of β/5", lambda b: b / 5), corrected=lambda b: b / 4),
+            Check(
+                "The slopes at h = 0",
+                on(*_BETAS),
+                Twin("it is flat on the left", _rate_slopes(lambda _: 0)),
+                printed=_rate_slopes(lambda right: right),
+                corrected=_rate_slopes(lambda right: -right),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.rate_is_lipschitz),
+                Twin("a bound of β/5", lambda b: b / 5),
+                corrected=lambda b: b / 4,
+            ),
         ),
     ),
     Claim(
         "ndx.auroc-bound",
         "Theorem 1",
         "The ranking bound holds for noise at the scorer's own boundary",
-        "If ρ falls with the distance from h's boundary, the noisy excess ranking risk of any h bounds its clean one.",
+        "If ρ falls with the distance from h's boundary, the noisy excess ranking risk of any h "
+        "bounds its clean one.",
         "false",
-        formula=r"R_{\mathrm{rank}}(h) - R_{\mathrm{rank}}^* \le \frac{\tilde{\pi}(1 - \tilde{\pi})}{\pi(1 - \pi)} \, \frac{\tilde{R}_{\mathrm{rank}}(h) - \tilde{R}_{\mathrm{rank}}^*}{1 - 2\rho_{\max}}",
+        formula=r"R_{\mathrm{rank}}(h) - R_{\mathrm{rank}}^* \le \frac{\tilde{\pi}(1 - "
+        r"\tilde{\pi})}{\pi(1 - \pi)} \, \frac{\tilde{R}_{\mathrm{rank}}(h) - "
+        r"\tilde{R}_{\mathrm{rank}}^*}{1 - 2\rho_{\max}}",
         correction=Correction(
-            "The noise must fall with the distance from the true boundary, |η − 1/2|, whatever h is. That version passes on random exact worlds here, which is evidence and not a proof.",
-            "The theorem that it adapts survives, but it does not support taking ρ from the model that is being trained.",
+            "The noise must fall with the distance from the true boundary, |η − 1/2|, whatever h "
+            "is. That version passes on random exact worlds here, which is evidence and not a "
+            "proof.",
+            "The theorem that it adapts survives, but it does not support taking ρ from the "
+            "model that is being trained.",
         ),
-        checks=(Check("Both sides in fractions", exactly(_ranking_worlds), Twin("without the factor in ρ", _auroc_bound(_from_true_boundary, lambda _: 1)), printed=_auroc_bound(lambda case: abs(case["h"])), corrected=_auroc_bound(_from_true_boundary)),),
+        checks=(
+            Check(
+                "Both sides in fractions",
+                exactly(_ranking_worlds),
+                Twin("without the factor in ρ", _auroc_bound(_from_true_boundary, lambda _: 1)),
+                printed=_auroc_bound(lambda case: abs(case["h"])),
+                corrected=_auroc_bound(_from_true_boundary),
+            ),
+        ),
     ),
     Claim(
         "ndx.limit-clean",
@@ -166,8 +261,16 @@ CLAIMS = (
         "Without noise, equation 4 is the base loss",
         "As ρ tends to 0, the corrected loss tends to the ordinary one.",
         "holds",
-        remark="That is so for equation 4. Equation 5, which is trained, tends to σ(h) σ(−h) (ℓ − λ) instead.",
-        checks=(Check("Derivation", by_proof(proofs.without_noise), Twin("the loss at the other label", lambda _, other: other), printed=lambda given, _: given),),
+        remark="That is so for equation 4. Equation 5, which is trained, tends to σ(h) σ(−h) (ℓ "
+        "− λ) instead.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.without_noise),
+                Twin("the loss at the other label", lambda _, other: other),
+                printed=lambda given, _: given,
+            ),
+        ),
     ),
     Claim(
         "ndx.limit-gray",
@@ -175,8 +278,16 @@ CLAIMS = (
         "At high flip rates, it mixes the losses of both labels",
         "For ρ from 1/2 to 1, equation 4 is a weighted combination of the two base losses.",
         "holds",
-        remark="The weights sum to 1, but the given label's is negative where ρ < σ(−ỹh), as the wrong twin shows.",
-        checks=(Check("Derivation", by_proof(proofs.gray_zone), Twin("no weight is negative", lambda given, _: given >= 0), printed=lambda given, other: sp.And(sp.Eq(given + other, 1), other > 0)),),
+        remark="The weights sum to 1, but the given label's is negative where ρ < σ(−ỹh), as the "
+        "wrong twin shows.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(proofs.gray_zone),
+                Twin("no weight is negative", lambda given, _: given >= 0),
+                printed=lambda given, other: sp.And(sp.Eq(given + other, 1), other > 0),
+            ),
+        ),
     ),
     Claim(
         "ndx.limit-agree",
@@ -185,28 +296,54 @@ CLAIMS = (
         "As the margin ỹh grows, equation 4 tends to 0.",
         "holds_if",
         correction=Correction(
-            "At β = 1 the denominator vanishes faster than the numerator, and the loss grows as the margin does. The other values of the paper's grid, and a fixed ρ, give 0.",
+            "At β = 1 the denominator vanishes faster than the numerator, and the loss grows as "
+            "the margin does. The other values of the paper's grid, and a fixed ρ, give 0.",
             "The conclusion survives for equation 5, which tends to 0 for every β.",
             condition="β is not 1",
         ),
         checks=(
-            Check("Exact limits", on(*_RATE_MODELS), Twin("a limit of 1", _tends_to(1, lambda case: case.get("β") != 1, 1)), printed=_tends_to(1), corrected=_tends_to(1, lambda case: case.get("β") != 1)),
-            Check("Exact limits of equation 5", on(*_BETAS), Twin("a limit of 1", _regularized_tends_to(1)), corrected=_regularized_tends_to(0)),
+            Check(
+                "Exact limits",
+                on(*_RATE_MODELS),
+                Twin("a limit of 1", _tends_to(1, lambda case: case.get("β") != 1, 1)),
+                printed=_tends_to(1),
+                corrected=_tends_to(1, lambda case: case.get("β") != 1),
+            ),
+            Check(
+                "Exact limits of equation 5",
+                on(*_BETAS),
+                Twin("a limit of 1", _regularized_tends_to(1)),
+                corrected=_regularized_tends_to(0),
+            ),
         ),
     ),
     Claim(
         "ndx.limit-disagree",
         "section 3.2.3, fourth case",
         "Confident disagreement with the label costs nothing",
-        "As the margin ỹh falls, equation 4 tends to 0, so the model can ignore an obvious mislabel.",
+        "As the margin ỹh falls, equation 4 tends to 0, so the model can ignore an obvious "
+        "mislabel.",
         "false",
         correction=Correction(
-            "That is so for a fixed ρ. But the paper's ρ vanishes there too, and for every β in its grid the loss is unbounded: below at β = 1, and above for the rest.",
-            "The conclusion survives for equation 5, which is what is trained, and which does tend to 0.",
+            "That is so for a fixed ρ. But the paper's ρ vanishes there too, and for every β in "
+            "its grid the loss is unbounded: below at β = 1, and above for the rest.",
+            "The conclusion survives for equation 5, which is what is trained, and which does "
+            "tend to 0.",
         ),
         checks=(
-            Check("Exact limits", on(*_RATE_MODELS[1:], _RATE_MODELS[0]), Twin("it holds at β = 1", _tends_to(-1, lambda case: case.get("β") == 1)), printed=_tends_to(-1), corrected=_tends_to(-1, lambda case: "β" not in case)),
-            Check("Exact limits of equation 5", on(*_BETAS), Twin("a limit of 1", _regularized_tends_to(1)), corrected=_regularized_tends_to(0)),
+            Check(
+                "Exact limits",
+                on(*_RATE_MODELS[1:], _RATE_MODELS[0]),
+                Twin("it holds at β = 1", _tends_to(-1, lambda case: case.get("β") == 1)),
+                printed=_tends_to(-1),
+                corrected=_tends_to(-1, lambda case: "β" not in case),
+            ),
+            Check(
+                "Exact limits of equation 5",
+                on(*_BETAS),
+                Twin("a limit of 1", _regularized_tends_to(1)),
+                corrected=_regularized_tends_to(0),
+            ),
         ),
     ),
     Claim(
@@ -215,24 +352,44 @@ CLAIMS = (
         "The denominator can come arbitrarily close to 0",
         "Nothing keeps equation 4's denominator away from 0, so the loss can be unstable.",
         "holds",
-        remark="For every β in the grid but 1 it changes sign, so equation 4 has a pole on each side of h = 0.",
-        checks=(Check("Signs and limits", on(*_BETAS), Twin("it changes sign at β = 1 too", _denominator_nears_zero(True)), printed=_denominator_nears_zero(False)),),
+        remark="For every β in the grid but 1 it changes sign, so equation 4 has a pole on each "
+        "side of h = 0.",
+        checks=(
+            Check(
+                "Signs and limits",
+                on(*_BETAS),
+                Twin("it changes sign at β = 1 too", _denominator_nears_zero(True)),
+                printed=_denominator_nears_zero(False),
+            ),
+        ),
         studies=("ndx_loss",),
     ),
     Claim(
         "ndx.subtraction",
         "section 3.2.4, equation 5",
         "Subtracting the denominator approximates dividing by it",
-        "Equation 5 is a stable approximation of equation 4. We take that generously, as being within half of its value.",
+        "Equation 5 is a stable approximation of equation 4. We take that generously, as being "
+        "within half of its value.",
         "false",
         correction=Correction(
-            "Equation 5 is equation 4, shifted by λ and multiplied by a denominator that depends on h and is negative near h = 0. It is another loss, with other minimizers.",
+            "Equation 5 is equation 4, shifted by λ and multiplied by a denominator that depends "
+            "on h and is negative near h = 0. It is another loss, with other minimizers.",
             "Equation 5 is stable, as the paper says. It has to be judged on its own.",
             formula=r"\tilde{\ell}^R = D\,(\tilde{\ell} - \lambda)",
         ),
         checks=(
-            Check("Both at h = 0", on(*PAIRS), Twin("within a tenth", _subtraction_is_close(sp.Rational(1, 10))), printed=_subtraction_is_close(sp.Rational(1, 2))),
-            Check("Derivation", by_proof(proofs.regularized_from_quotient), Twin("a shift alone", lambda four, _, shift: four - shift), corrected=lambda four, D, shift: D * (four - shift)),
+            Check(
+                "Both at h = 0",
+                on(*PAIRS),
+                Twin("within a tenth", _subtraction_is_close(sp.Rational(1, 10))),
+                printed=_subtraction_is_close(sp.Rational(1, 2)),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.regularized_from_quotient),
+                Twin("a shift alone", lambda four, _, shift: four - shift),
+                corrected=lambda four, D, shift: D * (four - shift),
+            ),
         ),
     ),
 )

@@ -25,7 +25,8 @@ def ndx_loss(_: Lab) -> Document:
     }
     poles = {beta: brentq(denominator, 0, 1, args=(1, beta)) for beta in BETAS if beta > 1}
     pairs = [
-        {"lam": lam, "beta": beta, "pole": poles.get(beta)} | {name: curve(margins, lam, beta).round(5) for name, curve in curves.items()}
+        {"lam": lam, "beta": beta, "pole": poles.get(beta)}
+        | {name: curve(margins, lam, beta).round(5) for name, curve in curves.items()}
         for lam, beta in ((0.01, 20), (1, 3), (1, 1))
     ]
     return {"margins": margins.round(5), "pairs": pairs, "poles": poles}
@@ -36,7 +37,10 @@ def ndx_calibration(_: Lab) -> Document:
     chosen = [(float(lam), beta) for pairs in CHOSEN_PAIRS.values() for lam, beta in pairs]
     pairs = [
         {"lam": float(pair["λ"]), "beta": pair["β"], "certificate": certify(pair["λ"], pair["β"])}
-        | {"threshold": threshold(float(pair["λ"]), pair["β"]), "chosen": (float(pair["λ"]), pair["β"]) in chosen}
+        | {
+            "threshold": threshold(float(pair["λ"]), pair["β"]),
+            "chosen": (float(pair["λ"]), pair["β"]) in chosen,
+        }
         for pair in PAIRS
     ]
     thresholds = np.array([[threshold(lam, beta) for beta in betas] for lam in lambdas])
@@ -44,7 +48,10 @@ def ndx_calibration(_: Lab) -> Document:
 
 
 def ndx_bias(lab: Lab) -> Document:
-    biases = {noise: {loss: lab.once(bias.bias_of, noise, loss) for loss in bias.LOSSES} for noise in bias.NOISES}
+    biases = {
+        noise: {loss: lab.once(bias.bias_of, noise, loss) for loss in bias.LOSSES}
+        for noise in bias.NOISES
+    }
     return {"draws": bias.DRAWS, "biases": biases}
 
 

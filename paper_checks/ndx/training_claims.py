@@ -1,6 +1,7 @@
 """Equation 5 as a training loss: its minimizers, its derivatives, and the paper's listing."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -21,7 +22,13 @@ _MOST_CHOSEN: Case = {"λ": sp.Rational(1, 100), "β": 20}
 def _calibrated_where(expected: Callable[[Case], bool]) -> Statement:
     def statement(case: Case) -> Relation:
         certificate = proofs.certify(case["λ"], case["β"])
-        return Relation(f"calibrated ({certificate.reason})", certificate.calibrated, "=", "the claim", expected(case))
+        return Relation(
+            f"calibrated ({certificate.reason})",
+            certificate.calibrated,
+            "=",
+            "the claim",
+            expected(case),
+        )
 
     return statement
 
@@ -29,8 +36,17 @@ def _calibrated_where(expected: Callable[[Case], bool]) -> Statement:
 def _slopes_meet(detached: bool, order: int = 1, step: int = 0) -> Statement:
     def statement(case: Case) -> Relation:
         at = {h: 0, lam: case["λ"], beta: case["β"]}
-        right, left = ([sp.expand(regularized(side, n, detached).xreplace(at)) for n in range(1, order + 1)] for side in (1, -1))
-        return Relation("the derivatives right of h = 0", right, "=", "those on the left", [each + step for each in left])
+        right, left = (
+            [sp.expand(regularized(side, n, detached).xreplace(at)) for n in range(1, order + 1)]
+            for side in (1, -1)
+        )
+        return Relation(
+            "the derivatives right of h = 0",
+            right,
+            "=",
+            "those on the left",
+            [each + step for each in left],
+        )
 
     return statement
 
@@ -55,10 +71,19 @@ def _listing_matches(detached: bool, _: Lab) -> Outcome:
 
     margins, comparisons = np.linspace(-3, 3, 60), []
     for order, name in enumerate(("loss", "gradient", "Hessian")):
-        expected = on_margins(lambda side, order=order: regularized(side, order, detached))  # type: ignore[misc]
+        expected = on_margins(partial(regularized, order=order, detached=detached))
         settings = [(float(pair["λ"]), pair["β"]) for pair in PAIRS]
-        largest = max(np.abs(derivatives("listing", margins, *each, "float64")[order] - expected(margins, *each)).max() for each in settings)
-        comparisons.append(Comparison(f"largest difference in the {name}", 0, float(largest), bool(largest < 1e-10)))
+        largest = max(
+            np.abs(
+                derivatives("listing", margins, *each, "float64")[order] - expected(margins, *each)
+            ).max()
+            for each in settings
+        )
+        comparisons.append(
+            Comparison(
+                f"largest difference in the {name}", 0, float(largest), bool(largest < 1e-10)
+            )
+        )
     return numerically(comparisons, "all 25 pairs, |h| up to 3, in float64")
 
 
@@ -66,8 +91,16 @@ def _is_finite(implementation: str, dtype: str = "float32") -> Statement:
     def statement(case: Case) -> Relation:
         from labelnoise.paper_checks.ndx.listing import derivatives
 
-        loss, gradient, _ = derivatives(implementation, np.array([case["margin"]], float), 1.0, case["β"], dtype)
-        return Relation(f"the loss {loss[0]:.3g} and gradient {gradient[0]:.3g} are finite", bool(np.isfinite([loss, gradient]).all()), "=", "the claim", True)
+        loss, gradient, _ = derivatives(
+            implementation, np.array([case["margin"]], float), 1.0, case["β"], dtype
+        )
+        return Relation(
+            f"the loss {loss[0]:.3g} and gradient {gradient[0]:.3g} are finite",
+            bool(np.isfinite([loss, gradient]).all()),
+            "=",
+            "the claim",
+            True,
+        )
 
     return statement
 
@@ -77,16 +110,33 @@ CLAIMS = (
         "ndx.calibrated",
         "sections 3.2.4 and 5",
         "Minimizing equation 5 leads to the Bayes classifier",
-        "With a calibrated base loss, the path from the regularized loss to the clean error rate is complete.",
+        "With a calibrated base loss, the path from the regularized loss to the clean error rate "
+        "is complete.",
         "false",
-        assumptions="ρ is differentiated through, as in the paper, and the model can give each input any score.",
+        assumptions="ρ is differentiated through, as in the paper, and the model can give each "
+        "input any score.",
         correction=Correction(
-            "Of the 25 pairs in the paper's grid, only the 8 with λ ≥ 1 and β ≥ 3 are classification-calibrated. For the other 17 the best score can be exactly 0, or infinite with either sign. The wrong sign is never strictly better.",
-            "The guarantee does not survive for any pair in Tables 5 and 6. That does not make their accuracies wrong: those runs warm up and stop early, and the authors' released code detaches ρ.",
+            "Of the 25 pairs in the paper's grid, only the 8 with λ ≥ 1 and β ≥ 3 are "
+            "classification-calibrated. For the other 17 the best score can be exactly 0, or "
+            "infinite with either sign. The wrong sign is never strictly better.",
+            "The guarantee does not survive for any pair in Tables 5 and 6. That does not make "
+            "their accuracies wrong: those runs warm up and stop early, and the authors' "
+            "released code detaches ρ.",
         ),
         checks=(
-            Check("Interval certificates for all 25 pairs", on(_MOST_CHOSEN, *PAIRS[:3], *PAIRS[4:]), Twin("λ ≥ 1 is enough", _calibrated_where(lambda case: bool(case["λ"] >= 1))), printed=_calibrated_where(lambda _: True), corrected=_calibrated_where(lambda case: bool(case["λ"] >= 1 and case["β"] >= 3))),
-            Check("Derivation", by_proof(proofs.odd_part), Twin("that of the logistic loss", lambda score, _: -score), corrected=lambda score, variance: -score * variance),
+            Check(
+                "Interval certificates for all 25 pairs",
+                on(_MOST_CHOSEN, *PAIRS[:3], *PAIRS[4:]),
+                Twin("λ ≥ 1 is enough", _calibrated_where(lambda case: bool(case["λ"] >= 1))),
+                printed=_calibrated_where(lambda _: True),
+                corrected=_calibrated_where(lambda case: bool(case["λ"] >= 1 and case["β"] >= 3)),
+            ),
+            Check(
+                "Derivation",
+                by_proof(proofs.odd_part),
+                Twin("that of the logistic loss", lambda score, _: -score),
+                corrected=lambda score, variance: -score * variance,
+            ),
         ),
         studies=("ndx_calibration",),
     ),
@@ -97,24 +147,44 @@ CLAIMS = (
         "With ρ = σ(−β|h|), the regularized loss has a first and a second derivative in h.",
         "false",
         correction=Correction(
-            "Unless λ = log 2 it has a kink at h = 0. With ρ detached, both derivatives are continuous there.",
-            "The use of the derivatives survives, since a score is rarely exactly 0. The kink is what makes h = 0 a minimum for small λ.",
-            formula=r"\frac{d \tilde{\ell}^R}{dm}(0^{\pm}) = -\frac{1}{8} \pm \frac{\beta\,(\log 2 - \lambda)}{4}",
+            "Unless λ = log 2 it has a kink at h = 0. With ρ detached, both derivatives are "
+            "continuous there.",
+            "The use of the derivatives survives, since a score is rarely exactly 0. The kink is "
+            "what makes h = 0 a minimum for small λ.",
+            formula=r"\frac{d \tilde{\ell}^R}{dm}(0^{\pm}) = -\frac{1}{8} \pm \frac{\beta\,(\log 2"
+            r" - \lambda)}{4}",
         ),
-        checks=(Check("One-sided derivatives", on(*PAIRS), Twin("detached, the slope jumps by 1", _slopes_meet(True, step=1)), printed=_slopes_meet(False), corrected=_slopes_meet(True, order=2)),),
+        checks=(
+            Check(
+                "One-sided derivatives",
+                on(*PAIRS),
+                Twin("detached, the slope jumps by 1", _slopes_meet(True, step=1)),
+                printed=_slopes_meet(False),
+                corrected=_slopes_meet(True, order=2),
+            ),
+        ),
     ),
     Claim(
         "ndx.hessian",
         "section 4.3",
         "The Hessian can be handed to LightGBM as it is",
-        "The loss's second derivative can serve as the curvature in LightGBM's Newton steps, which needs it to be positive.",
+        "The loss's second derivative can serve as the curvature in LightGBM's Newton steps, "
+        "which needs it to be positive.",
         "false",
         correction=Correction(
-            "For each of the 25 pairs it is negative somewhere, whether or not ρ is detached. A booster needs a stated positive substitute.",
-            "Boosting with this loss survives, but the paper does not say what its runs did with negative values.",
+            "For each of the 25 pairs it is negative somewhere, whether or not ρ is detached. A "
+            "booster needs a stated positive substitute.",
+            "Boosting with this loss survives, but the paper does not say what its runs did with "
+            "negative values.",
         ),
         checks=tuple(
-            Check(f"The least Hessian, with ρ {how}", on(_MOST_CHOSEN, *PAIRS[:3], *PAIRS[4:]), Twin("it is merely 0", _least_curvature("=", detached)), printed=_least_curvature(">", detached), corrected=_least_curvature("<", detached))
+            Check(
+                f"The least Hessian, with ρ {how}",
+                on(_MOST_CHOSEN, *PAIRS[:3], *PAIRS[4:]),
+                Twin("it is merely 0", _least_curvature("=", detached)),
+                printed=_least_curvature(">", detached),
+                corrected=_least_curvature("<", detached),
+            )
             for how, detached in (("differentiated", False), ("detached", True))
         ),
     ),
@@ -124,8 +194,13 @@ CLAIMS = (
         "The listing computes equation 5",
         "The sample code gives the regularized loss, with ρ differentiated through.",
         "holds",
-        remark="Its argument is called x and then used as X, which must be mended before it runs. We evaluate our own transcription of its arithmetic.",
-        checks=(Check("torch against sympy", _listing_matches, Twin("it detaches ρ", True), printed=False),),
+        remark="Its argument is called x and then used as X, which must be mended before it "
+        "runs. We evaluate our own transcription of its arithmetic.",
+        checks=(
+            Check(
+                "torch against sympy", _listing_matches, Twin("it detaches ρ", True), printed=False
+            ),
+        ),
     ),
     Claim(
         "ndx.listing-float32",
@@ -134,13 +209,20 @@ CLAIMS = (
         "The sample code gives a finite loss and gradient at the scores that training reaches.",
         "false",
         correction=Correction(
-            "exp(β|h|) overflows once β|h| passes 88.7, which leaves the loss finite and the gradient NaN. Past h = 16.6 the loss is not finite either. labelnoise.NDXLoss is finite up to |h| = 1000.",
+            "exp(β|h|) overflows once β|h| passes 88.7, which leaves the loss finite and the "
+            "gradient NaN. Past h = 16.6 the loss is not finite either. labelnoise.NDXLoss is "
+            "finite up to |h| = 1000.",
             "The loss survives. Only this way of computing it fails.",
         ),
         checks=(
             Check(
                 "Single scores in float32",
-                on(*({"margin": m, "β": b} for m, b in ((1.8, 50), (17, 1), (-89, 1), (1000, 50), (-1000, 50)))),
+                on(
+                    *(
+                        {"margin": m, "β": b}
+                        for m, b in ((1.8, 50), (17, 1), (-89, 1), (1000, 50), (-1000, 50))
+                    )
+                ),
                 Twin("float64 is enough to mend the listing", _is_finite("listing", "float64")),
                 printed=_is_finite("listing"),
                 corrected=_is_finite("ours"),

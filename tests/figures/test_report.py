@@ -115,12 +115,25 @@ def test_someone_elses_results_are_not_overwritten(cli, tmp_path):
 def test_the_ndx_figures_and_a_certificate_reach_the_page(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("labelnoise.paper_checks.ndx.premise.SEEDS", 2)
     monkeypatch.setattr("labelnoise.paper_checks.ndx.premise.EPOCHS", 5)
-    only = ("denominator", "calibrated", "plug-in-equivalence", "generalization-bound", "experiments")
+    only = (
+        "denominator",
+        "calibrated",
+        "plug-in-equivalence",
+        "generalization-bound",
+        "experiments",
+    )
     assert cli("verify", *(f"--only=ndx.{each}" for each in only), "--out", tmp_path).status == 0
-    assert {path.stem for path in tmp_path.glob("figures/*")} == {"ndx-loss", "ndx-calibration", "ndx-bias", "ndx-premise"}
+    assert {path.stem for path in tmp_path.glob("figures/*")} == {
+        "ndx-loss",
+        "ndx-calibration",
+        "ndx-bias",
+        "ndx-premise",
+    }
     page = (tmp_path / "report.html").read_text()
     assert "17 of 25 fail" in page
     assert "third condition is unsatisfiable" in page
     assert "Forward correction" not in page
     noises = json.loads((tmp_path / "results.json").read_text())["studies"]["ndx_premise"]["noises"]
-    assert [each["flipped"] for each in noises.values()] == pytest.approx([0.28] * 3, abs=4 * (0.2 / 4000) ** 0.5)
+    assert [each["flipped"] for each in noises.values()] == pytest.approx(
+        [0.28] * 3, abs=4 * (0.2 / 4000) ** 0.5
+    )

@@ -19,7 +19,12 @@ def runs(excess, peak=0.9, last=0.5, **final):
         "data": {"monitored_size": 5000, "test_size": 5000},
         "predictions": {"overfitted": {"nc": scores, "fc": scores}},
     }
-    metrics = {"train_clean_accuracy": 0.5, "train_clean_ece": 0.5, "at_optimal_vertex": 1} | final
+    metrics = {
+        "train_clean_accuracy": 0.5,
+        "train_clean_ece": 0.5,
+        "at_optimal_vertex": 1,
+        "train_confidence": 1,
+    } | final
     return [
         Run(
             record,
@@ -91,5 +96,5 @@ def test_contested_examples_decide_between_the_two_appendices():
 def test_the_escape_law_is_accepted_only_where_it_holds(slope, expected):
     rng = np.random.default_rng(0)
     margins = rng.uniform(0, 5, 2000)
-    waits = np.exp(slope * margins + rng.normal(0, 0.5, 2000))
-    assert verdicts(Escapes(margins, np.where(waits > 60, np.inf, waits)).findings()) == expected
+    waits = np.exp(3 + slope * (margins - 2.5) + rng.normal(0, 0.5, 2000))
+    assert verdicts(Escapes(margins, np.where(waits > 150, np.inf, waits)).findings()) == expected

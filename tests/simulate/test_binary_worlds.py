@@ -11,7 +11,10 @@ def eta(x):
     return expit(2 * x[:, 0])
 
 
-@pytest.mark.parametrize("rho", [boundary_rates(eta), cluster_rates([[-1], [2]], [0.1, 0.4]), lambda x: expit(x[:, 0]) / 2])
+@pytest.mark.parametrize(
+    "rho",
+    [boundary_rates(eta), cluster_rates([[-1], [2]], [0.1, 0.4]), lambda x: expit(x[:, 0]) / 2],
+)
 def test_both_labels_flip_at_the_inputs_own_rate(rho):
     draws = binary_world(eta, rho).sample(100_000, seed=0)
     surprise = (draws.noisy != draws.clean) - rho(draws.x)

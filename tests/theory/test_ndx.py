@@ -25,7 +25,12 @@ def test_equation_3_is_unbiased_even_with_the_wrong_rate(eta, true_rate, assumed
 
 @pytest.mark.parametrize(
     ("order", "detached", "expected"),
-    [(0, False, [0.186870, -0.067573]), (1, True, [0.012584, -0.042870]), (2, True, [-0.073177, 0.179043]), (1, False, [0.026723, -0.004600])],
+    [
+        (0, False, [0.186870, -0.067573]),
+        (1, True, [0.012584, -0.042870]),
+        (2, True, [-0.073177, 0.179043]),
+        (1, False, [0.026723, -0.004600]),
+    ],
 )
 def test_equation_5_and_its_derivatives_at_known_points(order, detached, expected):
     curve = on_margins(lambda side: regularized(side, order, detached))
@@ -45,7 +50,11 @@ def test_the_certificates_agree_with_minimizing_the_risk_on_a_grid():
         settings = float(pair["λ"]), pair["β"]
         risk = 0.55 * loss(scores, *settings) + 0.45 * loss(-scores, *settings)
         beats_the_floor = risk.min() < min(loss(np.zeros(1), *settings)[0], 0)
-        assert certify(pair["λ"], pair["β"]).calibrated == beats_the_floor == (threshold(*settings) == 0)
+        assert (
+            certify(pair["λ"], pair["β"]).calibrated
+            == beats_the_floor
+            == (threshold(*settings) < 0)
+        )
 
 
 def test_a_pair_that_fails_only_very_near_even_odds_gets_no_certificate():

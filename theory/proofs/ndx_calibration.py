@@ -1,8 +1,8 @@
 """Whether equation 5 is classification-calibrated, certified by interval arithmetic.
 
-With u = 2q - 1 > 0, the risk of a score ±h is S(h) ∓ u g(h), where g ≥ 0. So the wrong sign is never
-strictly better. It ties when the infimum is at h = 0, or is approached as h grows, where both S
-and g vanish. Call the lower of S(0) and 0 the *floor*. The loss is calibrated if S dips below the
+With u = 2q - 1 > 0, the risk of a score ±h is S(h) ∓ u g(h), where g ≥ 0. So the wrong sign is
+never strictly better. It ties when the infimum is at h = 0, or is approached as h grows, where both
+S and g vanish. Call the lower of S(0) and 0 the *floor*. The loss is calibrated if S dips below the
 floor, and it is not if for some u the risk of the right sign never does.
 """
 
@@ -42,7 +42,12 @@ def odd_part(claimed: Callable[[Any, Any], Any]) -> Proof:
     proof = Proof("every λ and β")
     p = 1 / (1 + sp.exp(-h))
     difference = sp.cancel(regularized(1) - regularized(-1))
-    proof.identity("Subtract equation 5 at opposite margins.", r"\tilde{\ell}^R(h) - \tilde{\ell}^R(-h)", difference, claimed(h, p * (1 - p)))
+    proof.identity(
+        "Subtract equation 5 at opposite margins.",
+        r"\tilde{\ell}^R(h) - \tilde{\ell}^R(-h)",
+        difference,
+        claimed(h, p * (1 - p)),
+    )
     proof.argue("It is negative, so the wrong sign is never strictly better than the right one.")
     return proof
 
@@ -52,8 +57,18 @@ def detached_push(claimed: Callable[[Any], Any]) -> Proof:
     proof = Proof("every λ and β")
     q = sp.Symbol("q")
     right, left = (sp.simplify(regularized(side, 1, detached=True).subs(h, 0)) for side in (1, -1))
-    proof.identity("The slope in the margin is the same on both sides of 0.", r"\ell'(0^+) - \ell'(0^-)", right - left, 0)
-    proof.identity("Average over the noisy label, which is +1 with probability q.", r"\mathbb{E}\, \partial \ell / \partial h", q * right - (1 - q) * left, claimed(q))
+    proof.identity(
+        "The slope in the margin is the same on both sides of 0.",
+        r"\ell'(0^+) - \ell'(0^-)",
+        right - left,
+        0,
+    )
+    proof.identity(
+        "Average over the noisy label, which is +1 with probability q.",
+        r"\mathbb{E}\, \partial \ell / \partial h",
+        q * right - (1 - q) * left,
+        claimed(q),
+    )
     proof.argue("A score therefore leaves 0 towards the likelier label, and can never cross back.")
     return proof
 
@@ -73,18 +88,22 @@ def certify(lam_value: Any, beta_value: int) -> Certificate:
     near = 2.0**-10 if at_zero.b < 0 else 0
     value = enclose(risk)
     rises = not near or _is_positive(enclose(risk.diff(h)), 0, near)
-    if rises and _is_positive(lambda box: value(box) - floor, near, _TAIL) and _tail_is_positive(risk):
+    if (
+        rises
+        and _is_positive(lambda box: value(box) - floor, near, _TAIL)
+        and _tail_is_positive(risk)
+    ):
         where = "at h = 0" if near else "approached at both infinities"
         return Certificate(False, f"for q = {(1 + TRIAL_LEAD) / 2} the infimum is {where}")
     return Certificate(None, "no certificate was found")
 
 
 def threshold(lam_value: float, beta_value: float) -> float:
-    """The |2q - 1| above which the right sign is strictly best, in floats. 0 means calibrated."""
+    """The |2q - 1| above which the right sign is strictly best, in floats. If negative, always."""
     even = _numeric_even()(_SCORES, lam_value, beta_value)
     floor = min(_numeric_even()(0.0, lam_value, beta_value), 0)
     odd = _SCORES * np.exp(-_SCORES) / (2 * (1 + np.exp(-_SCORES)) ** 2)
-    return max(float(((even - floor) / odd).min()), 0)
+    return max(float(((even - floor) / odd).min()), -1)
 
 
 @cache
@@ -93,7 +112,7 @@ def _numeric_even() -> Callable[..., Any]:
 
 
 def enclose(expression: Any, *symbols: Any) -> Callable[..., Any]:
-    """The expression as a function of intervals, by default of h, whose result contains its range."""
+    """A function from intervals, by default of h, to one that contains the expression's range."""
 
     def evaluate(node: Any, known: dict[Any, Any]) -> Any:
         if node not in known:

@@ -41,7 +41,9 @@ def risk_equivalence(claimed_loss: Callable[..., tuple[Any, Any]]) -> Proof:
     proof = Proof(BINARY + ", any base loss")
     system = linear_system(eta, q, rho, (plus, minus))
     for expression in system:
-        proof.define("With q the chance of the noisy label +1, the paper requires:", "0", expression)
+        proof.define(
+            "With q the chance of the noisy label +1, the paper requires:", "0", expression
+        )
     solution = sp.solve(system, corrected)
     for unknown, claimed in zip(corrected, claimed_loss(eta, q, rho, (plus, minus)), strict=True):
         proof.identity("Solve the system.", sp.latex(unknown), solution[unknown], claimed)
@@ -59,7 +61,9 @@ def determinant(claimed: Callable[[Any, Any], Any]) -> Proof:
     """The system has exactly one solution where `claimed(q, ρ)` is not zero."""
     proof = Proof(BINARY)
     matrix, _ = sp.linear_eq_to_matrix(linear_system(eta, q, rho, (plus, minus)), corrected)
-    proof.identity("The system's determinant is the loss's denominator.", "D", matrix.det(), claimed(q, rho))
+    proof.identity(
+        "The system's determinant is the loss's denominator.", "D", matrix.det(), claimed(q, rho)
+    )
     return proof
 
 
@@ -69,7 +73,12 @@ def plug_in_weight(claimed: Callable[[Any, Any, Any], Any]) -> Proof:
     at_plus, at_minus = both_labels(s, s, rho, (plus, minus))
     mean = sp.expand(q * at_plus + (1 - q) * at_minus)
     weight = sp.factor(mean.coeff(plus))
-    proof.identity("With s = σ(h), collect the weight of the loss at +1 in the mean.", "w", weight, claimed(s, q, rho))
+    proof.identity(
+        "With s = σ(h), collect the weight of the loss at +1 in the mean.",
+        "w",
+        weight,
+        claimed(s, q, rho),
+    )
     proof.identity("The loss at -1 has the rest.", "w_{-} + w", mean.coeff(minus) + weight, 1)
     return proof
 
@@ -81,11 +90,18 @@ def natarajan_is_unbiased(claimed_gap: Callable[[Any], Any]) -> Proof:
     given_plus = (1 - up) * corrected[0] + up * corrected[1]
     given_minus = down * corrected[0] + (1 - down) * corrected[1]
     solution = sp.solve([given_plus - plus, given_minus - minus], corrected)
-    proof.derive("Solve their equations, which ask for no bias under each clean label.", sp.latex(corrected[0]), sp.factor(solution[corrected[0]]))
-    noisy = proof.define("The noisy label is +1 with probability:", "q", eta * (1 - up) + (1 - eta) * down)
+    proof.derive(
+        "Solve their equations, which ask for no bias under each clean label.",
+        sp.latex(corrected[0]),
+        sp.factor(solution[corrected[0]]),
+    )
+    noisy = proof.define(
+        "The noisy label is +1 with probability:", "q", eta * (1 - up) + (1 - eta) * down
+    )
     mean = noisy * solution[corrected[0]] + (1 - noisy) * solution[corrected[1]]
     proof.identity(
-        "Take the mean over the noisy label, and subtract the clean risk. The rates may depend on x.",
+        "Take the mean over the noisy label, and subtract the clean risk. The rates may depend "
+        "on x.",
         r"\tilde{R} - R",
         mean - eta * plus - (1 - eta) * minus,
         claimed_gap(eta),
@@ -96,7 +112,9 @@ def natarajan_is_unbiased(claimed_gap: Callable[[Any], Any]) -> Proof:
 def factorization(claimed: Callable[[Any, Any], Any]) -> Proof:
     """If a flip ignores the clean label, the clean posterior is `claimed(q, ρ)`."""
     proof = Proof(BINARY)
-    noisy = proof.define("Sum over the clean label, as for class-conditional noise.", "q", noisy_posterior(eta, rho))
+    noisy = proof.define(
+        "Sum over the clean label, as for class-conditional noise.", "q", noisy_posterior(eta, rho)
+    )
     (solved,) = sp.solve(noisy - q, eta)
     proof.identity("For ρ other than 1/2, that can be inverted.", r"\eta", solved, claimed(q, rho))
     return proof
@@ -124,7 +142,9 @@ def excess_risk(constant: Any) -> Proof:
         (1 + theta) / 2 * sp.log(1 + sp.exp(-h)) + (1 - theta) / 2 * sp.log(1 + sp.exp(h)),
     )
     best = sp.log((1 + theta) / (1 - theta))
-    proof.identity("It is convex, and stationary at the log-odds.", "C'(h^*)", risk.diff(h).subs(h, best), 0)
+    proof.identity(
+        "It is convex, and stationary at the log-odds.", "C'(h^*)", risk.diff(h).subs(h, best), 0
+    )
     psi = risk.subs(h, 0) - risk.subs(h, best)
     proof.identity(
         "So the wrong sign costs at least ψ = C(0) - C(h*), which starts flat at 0.",
@@ -134,6 +154,10 @@ def excess_risk(constant: Any) -> Proof:
     )
     plain = sp.Symbol("theta")
     curvature = sp.factor(psi.diff(theta, 2)).subs(theta, plain)
-    proof.inequality("Its second derivative keeps it above a parabola.", curvature >= 2 / sp.Integer(constant), [plain >= 0, plain < 1])
+    proof.inequality(
+        "Its second derivative keeps it above a parabola.",
+        curvature >= 2 / sp.Integer(constant),
+        [plain >= 0, plain < 1],
+    )
     proof.argue("Jensen's inequality carries the bound from each input to the mean.")
     return proof
