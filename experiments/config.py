@@ -47,7 +47,7 @@ class RunConfig(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    data: str = "digits"
+    data: Annotated[str, Field(min_length=1)] = "digits"
     train_size: Count | None = None
     test_size: Count | None = None
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.0

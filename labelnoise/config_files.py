@@ -31,8 +31,8 @@ def read_config(source: str | None) -> tuple[Settings, str | None]:
         raise ValueError(
             f'{path} is not valid TOML: {error}. Text needs quotes, as in noise = "symmetric:0.5".'
         ) from None
-    if not isinstance(document, dict):
-        raise ValueError(f"{path} must hold one object of settings.")
+    if not isinstance(document, dict) or not document:
+        raise ValueError(f'{path} holds no settings. Give at least one, as in data = "digits".')
     settings = CONFIG.check({"format": CONFIG.name, "format_version": 1} | document, path)
     del settings["format"], settings["format_version"]
     preset = settings.pop("preset", None)

@@ -67,8 +67,13 @@ def _load_backbone(name: str) -> Any:
             f"Cannot load the encoder {name!r}: {str(error).splitlines()[0]} Give a hub name, or "
             "a folder that holds config.json and model.safetensors."
         ) from None
-    # A classifier's checkpoint has no weights for the pooler, which would then be random.
-    if any(key.startswith("pooler.") for key in loading["missing_keys"]):
+    missing = sorted(key for key in loading["missing_keys"] if "num_batches_tracked" not in key)
+    for key in missing:
+        if not key.startswith("pooler."):
+            raise ValueError(
+                f"The encoder {name!r} has no weights for {key}. Use a whole checkpoint."
+            )
+        # A classifier's checkpoint has none for the pooler, which would then be random.
         backbone.pooler = None
     return backbone
 

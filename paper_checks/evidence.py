@@ -1,19 +1,21 @@
 """The three ways to test a statement: prove it, evaluate it exactly, or compare it with numbers."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Comparison, Outcome
+from labelnoise.paper_checks.claim import Comparison, Evidence, Outcome
 from labelnoise.paper_checks.lab import Lab
 from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.proofs.proof import Proof
 
 Test = Callable[[Any, Lab], Outcome]
 
+_INFINITY = re.compile(r"\boo\b")
 _RELATIONS = {
     "=": operator.eq,
     "≠": operator.ne,
@@ -49,7 +51,7 @@ def by_proof(derivation: Callable[[Any], Proof]) -> Test:
     return test
 
 
-def exactly(cases: Callable[[Lab], Sequence[Any]]) -> Test:
+def exactly(cases: Callable[[Lab], Sequence[Any]], evidence: Evidence = "exact") -> Test:
     """Evaluate a statement on each case in exact arithmetic. The first failure is the witness.
 
     A statement maps a case to a `Relation`, or to None if the case is outside its assumptions.
@@ -60,9 +62,9 @@ def exactly(cases: Callable[[Lab], Sequence[Any]]) -> Test:
         for case in cases(lab):
             relation = statement(case)
             if relation is not None and not relation.holds:
-                return Outcome(False, "exact", "a counterexample", _witness(case, relation))
+                return Outcome(False, evidence, "a counterexample", _witness(case, relation))
             tried += relation is not None
-        return Outcome(True if tried else None, "exact", f"{tried} case{'s' * (tried != 1)}")
+        return Outcome(True if tried else None, evidence, f"{tried} case{'s' * (tried != 1)}")
 
     return test
 
@@ -103,5 +105,5 @@ def _text(value: Any) -> Any:
     return (
         [_text(each) for each in value]
         if isinstance(value, list | tuple | np.ndarray)
-        else str(value)
+        else _INFINITY.sub("∞", str(value))
     )

@@ -165,7 +165,8 @@ def _forward_fit(T: Array, counts: Array) -> Array:
         step = target / target.sum() - p
         if np.abs(step).max() < 1e-10:
             return p + step
-        while risk(p + step) > risk(p) + 1e-15:
+        # A label's chance that fell to nearly 0 would make the next steps too small to count.
+        while risk(p + step) > risk(p) + 1e-15 or ((p + step) @ columns < p @ columns / 10).any():
             step /= 2
         p = p + step
     return p

@@ -1,6 +1,7 @@
 """The commands that train networks."""
 
 import math
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from labelnoise.cli.output import AsJson, print_json, print_notes, print_table, progress_bars
+from labelnoise.cli.output import AsJson, print_json, progress_bars
 from labelnoise.cli.reports import store_and_draw
+from labelnoise.cli.run_summaries import print_gpu_check, print_reproduction, print_run
 from labelnoise.storage.documents import Document
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
 
@@ -124,7 +126,7 @@ def train(
         record = {key: value for key, value in run.record.items() if key != "escapes"}
         print_json(record | {"folder": str(folder), "last": last, "best": best})
     else:
-        _print_run(run.record, best, last, folder)
+        print_run(run.record, best, last, folder)
 
 
 def reproduce(
@@ -175,7 +177,7 @@ def reproduce(
     if as_json:
         print_json(REPRODUCTION.stamp(results))
     else:
-        _print_reproduction(results)
+        print_reproduction(results)
         typer.echo(f"Report: {report}")
     raise typer.Exit(
         1 if any(row["status"] in ("failed", "no data") for row in results["rows"]) else 0
@@ -210,24 +212,7 @@ def gpu_check(
     if as_json:
         print_json(GPU_CHECK.stamp(results))
     else:
-        rows = (
-            (each["what"], f"{each['error']:.2g}", f"{each['tolerance']:.2g}")
-            for each in results["numerics"]
-        )
-        print_table(
-            (f"On {results['device']}, against float32 on the CPU", "Relative error", "Allowed"),
-            rows,
-        )
-        speed = results["speed"]
-        typer.echo(
-            f"An epoch of {speed['images']:,} images takes {speed['tuned_seconds']:.2f} s: "
-            f"{speed['ratio']:.1f} times as fast as a plain loop."
-        )
-        for method, last in results["training"].items():
-            typer.echo(
-                f"{method}: test accuracy {last['test_accuracy']:.3f} after {last['epoch']} epochs."
-            )
-        print_notes(results["notes"])
+        print_gpu_check(results)
         typer.echo(f"Results: {path}")
     raise typer.Exit(0 if all(each["agrees"] for each in results["numerics"]) else 1)
 
@@ -248,85 +233,8 @@ def _execution(
 
     if data_dir and not data_dir.expanduser().is_dir() and not download:
         raise ValueError(f"--data-dir {data_dir} is not a folder. Check the path.")
+    # transformers would list an encoder's unused classifier weights on every load.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
     with progress_bars() as progress:
         yield Execution(DataFolders(data_dir, download), device, compile, deadline, progress)
-
-
-def _print_run(record: Document, best: Document, last: Document, folder: Path) -> None:
-    from labelnoise.experiments.summaries import accuracy_interval
-
-    def row(name: str, epoch: Document) -> tuple[str, ...]:
-        test = accuracy_interval([epoch["test_accuracy"]], record["data"]["test_size"])
-        others = (
-            epoch[key] for key in ("test_ece", "train_clean_accuracy", "train_noisy_accuracy")
-        )
-        shown = ("unknown" if value is None else f"{value:.3f}" for value in others)
-        return (
-            f"{epoch['epoch']} ({name})",
-            f"{test.estimate:.3f} ({test.low:.3f} to {test.high:.3f})",
-            *shown,
-        )
-
-    header = (
-        "Epoch",
-        f"Test accuracy, n = {record['data']['test_size']:,}",
-        "Test ECE",
-        "Train, clean",
-        "Train, noisy",
-    )
-    print_table(header, [row("last", last), row("best on test", best)])
-    rates = [
-        f"{kind} {rate:.1%}"
-        for kind, rate in record["data"]["noise_rates"].items()
-        if rate is not None
-    ]
-    if rates:
-        typer.echo(f"Noise rate: {', '.join(rates)}.")
-    print_notes(record["notes"])
-    if record["status"] == "paused":
-        typer.echo(
-            f"Paused at epoch {last['epoch']} of {record['config']['epochs']}. Run the same "
-            "command to go on."
-        )
-    typer.echo(f"Metrics: {folder / 'metrics.jsonl'}")
-
-
-def _print_reproduction(results: Document) -> None:
-    def percent(cell: Document | None) -> str:
-        return "{mean:.1f} ({low:.1f} to {high:.1f})".format(**cell) if cell else ""
-
-    rows = (
-        (
-            row["dataset"],
-            row["noise"],
-            row["method"],
-            percent(row) if "best" in row else row["status"],
-            percent(row.get("best")),
-            str(row["published"] or ""),
-        )
-        for row in results["rows"]
-    )
-    print_table(("Data", "Noise", "Method", "Last epoch, %", "Best epoch, %", "Published"), rows)
-    for setting in results["theory"]:
-        findings = (
-            (
-                each["prediction"],
-                each["method"],
-                each["predicted"],
-                "{estimate:.3f} ({low:.3f} to {high:.3f})".format(**each["measured"]),
-                each["verdict"],
-            )
-            for each in setting["findings"]
-        )
-        print_table(
-            (
-                f"{setting['dataset']}, {setting['noise']}",
-                "Method",
-                "Predicted",
-                "Measured",
-                "Verdict",
-            ),
-            findings,
-        )
-    print_notes(results["notes"])

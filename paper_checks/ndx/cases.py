@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from labelnoise.paper_checks.claim import Evidence
 from labelnoise.paper_checks.evidence import Test, exactly
 from labelnoise.paper_checks.ndx.published import BETAS, LAMBDAS
 
@@ -13,8 +14,8 @@ Case = dict[str, Any]
 PAIRS: list[Case] = [{"λ": sp.Rational(lam), "β": beta} for lam, beta in product(LAMBDAS, BETAS)]
 
 
-def on(*cases: Case) -> Test:
-    return exactly(lambda _: cases)
+def on(*cases: Case, evidence: Evidence = "exact") -> Test:
+    return exactly(lambda _: cases, evidence)
 
 
 def rationals(**values: str) -> Case:

@@ -148,8 +148,7 @@ CLAIMS = (
         correction=Correction(
             "The rate must be below 1/2 at every input. Where it is not, the likelier noisy "
             "label is the wrong one, and inverting everything spoils the other inputs.",
-            "The method survives, since its own ρ never exceeds 1/2. The stated assumption is "
-            "too weak.",
+            "The loss is not affected, but the stated assumption is too weak for learning.",
             formula=r"\rho_x < 1/2 \;\text{ for every } x",
         ),
         checks=(
@@ -282,8 +281,9 @@ CLAIMS = (
         "With σ(h) in place of both posteriors, training is as if on clean labels.",
         "false",
         correction=Correction(
-            "One number cannot be both posteriors unless there is no noise. Equation 4's mean is "
-            "the clean risk under another posterior w, even when σ(h) and ρ are exactly right.",
+            "Under noise the two posteriors differ, so one number cannot be both. Equation 4's "
+            "mean is the clean risk under another posterior w, even when σ(h) and ρ are exactly "
+            "right.",
             "The guarantee does not reach the loss that is trained. The paper admits a loss of "
             "equivalence for equation 5, but not for equation 4.",
             formula=r"w = \frac{\sigma(h)\,(\sigma(-h)\, q - \rho)}{\sigma(h)\,\sigma(-h) - \rho},"

@@ -16,6 +16,7 @@ from labelnoise.theory.proofs import ndx_calibration as proofs
 
 Statement = Callable[[Case], Relation | None]
 
+_EXTREMES = ((1.8, 50), (17, 1), (-89, 1), (1000, 50), (-1000, 50))
 _MOST_CHOSEN: Case = {"λ": sp.Rational(1, 100), "β": 20}
 
 
@@ -217,12 +218,7 @@ CLAIMS = (
         checks=(
             Check(
                 "Single scores in float32",
-                on(
-                    *(
-                        {"margin": m, "β": b}
-                        for m, b in ((1.8, 50), (17, 1), (-89, 1), (1000, 50), (-1000, 50))
-                    )
-                ),
+                on(*({"margin": m, "β": b} for m, b in _EXTREMES), evidence="measured"),
                 Twin("float64 is enough to mend the listing", _is_finite("listing", "float64")),
                 printed=_is_finite("listing"),
                 corrected=_is_finite("ours"),

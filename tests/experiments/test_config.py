@@ -45,6 +45,7 @@ def test_dividemix_takes_its_own_settings_and_the_user_has_the_last_word():
     ("settings", "message"),
     [
         ({"epoch": 3}, "Did you mean epochs"),
+        ({"data": ""}, "data is ''"),
         ({"epochs": 0}, "epochs is 0"),
         ({"learning_rate": float("nan")}, "learning_rate is nan"),
         ({"model": "vgg"}, "preact-resnet18"),

@@ -153,6 +153,11 @@ def test_a_matrix_file_is_stored_in_the_config_and_the_run_resumes(cli, tmp_path
     assert cli(*command, "--json").json["config"]["noise"][0][0] == pytest.approx(0.73)
 
 
+def test_an_empty_config_file_is_not_taken_for_the_defaults(cli, tmp_path):
+    (tmp_path / "run.toml").touch()
+    assert "holds no settings" in cli("train", tmp_path / "run.toml", "--out", tmp_path).err
+
+
 def test_a_singular_noise_trains_with_a_warning(cli, tmp_path):
     finished = cli("train", "--noise", "symmetric:0.9", "--epochs", 1, "--out", tmp_path)
     assert finished.status == 0

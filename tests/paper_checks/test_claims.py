@@ -22,7 +22,7 @@ def test_each_verdict_is_the_one_on_record(findings, name):
     assert found["verdict"] == CLAIMS[name].recorded
     assert all(check.twin_rejected for check in found["checks"])
     if found["verdict"] in ("false", "holds_if"):
-        assert found["witness"][{"exact": "case", "proved": "certificate"}[found["evidence"]]]
+        assert found["witness"]["certificate" if found["evidence"] == "proved" else "case"]
         assert found["correction"]["conclusion"]
         assert any(check.corrected and check.corrected.passed for check in found["checks"])
 

@@ -3,9 +3,12 @@ from itertools import product
 import numpy as np
 import pytest
 from hypothesis import given
+from scipy.special import xlogy
 
 from labelnoise import World, annotators_needed, exact_bridge, load_world, predict
+from labelnoise.simulate.fit import fit_forward
 from labelnoise.strategies import worlds
+from labelnoise.theory.bridge import _forward_fit
 
 BINARY = World([1], [[0.7, 0.3]], [[0.6, 0.4], [0.1, 0.9]])
 
@@ -44,6 +47,20 @@ def test_three_pairs_match_a_sum_over_every_sequence():
         )
     point = exact_bridge(BINARY, 3)
     assert (point.nc_accuracy, point.fc_accuracy) == pytest.approx(right)
+
+
+def test_the_two_solvers_reach_the_same_risk_on_nearly_sparse_matrices():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        T, counts = (
+            rng.dirichlet(np.full(6, 0.03), 6),
+            rng.multinomial(30, rng.dirichlet(np.ones(6))),
+        )
+        T = (T + 1e-40) / (T + 1e-40).sum(axis=1, keepdims=True)
+        ours, theirs = _forward_fit(T, counts), fit_forward(counts[None], T)[0]
+        assert xlogy(counts, ours @ T).sum() == pytest.approx(
+            xlogy(counts, theirs @ T).sum(), abs=1e-6
+        )
 
 
 def test_the_annotators_needed_are_the_fewest_that_reach_the_share():
