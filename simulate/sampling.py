@@ -15,23 +15,23 @@ Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 MAX_DRAWS = 10**15
 
-# Small enough that a chunk's temporary arrays stay in the processor's cache.
+# Small enough that a chunk's temporary arrays, and the table, stay in the processor's cache.
 _CHUNK = 1 << 15
-_TABLE_CELLS = 1 << 22
-_SPLIT_CELL = -1
+_TABLE_CELLS = 1 << 17
+_CELLS_PER_OUTCOME = 1024
 
 
 class Categorical:
     """Draws from the rows of a matrix of distributions, by inverting each row's CDF in a table.
 
-    The table cuts [0, 1) into equal cells. Most cells lie inside one outcome, so a 16-bit random
+    The table cuts [0, 1) into equal cells. Most cells lie inside one outcome, so a short random
     number and one lookup settle them. A draw that lands in a cell that an outcome's edge splits is
-    finished by binary search, which keeps the distribution exact.
+    finished with a second random number, which keeps the distribution exact.
     """
 
     def __init__(self, distributions: Array, draws: int) -> None:
         rows, self._outcomes = distributions.shape
-        wanted = min(1024 * self._outcomes, min(_TABLE_CELLS, draws // 8) // rows, 1 << 16)
+        wanted = min(_CELLS_PER_OUTCOME * self._outcomes, min(_TABLE_CELLS, draws // 8) // rows)
         self._bits = max(wanted, 1).bit_length() - 1
         cumulative = np.cumsum(distributions, axis=1, dtype=float)
         # Row r takes the interval [r, r + 1), so that one sorted array serves every row.
@@ -39,25 +39,38 @@ class Categorical:
         grid = np.arange((rows << self._bits) + 1) / (1 << self._bits)
         first = np.searchsorted(self._edges, grid[:-1], side="right")
         whole = self._edges[first] >= grid[1:]
-        self._table = np.where(whole, first % self._outcomes, _SPLIT_CELL).astype(np.int32)
+        # A split cell is marked by its sign, and keeps the first edge that falls inside it.
+        self._table = np.where(whole, first % self._outcomes, ~first).astype(np.int32)
 
     def draw(self, rows: Array, rng: np.random.Generator) -> Array:
         """One outcome from each of the distributions numbered in `rows`."""
         outcomes = np.empty(len(rows), dtype=np.int64)
         for start in range(0, len(rows), _CHUNK):
-            outcomes[start : start + _CHUNK] = self._draw_chunk(rows[start : start + _CHUNK], rng)
+            chunk = rows[start : start + _CHUNK]
+            outcomes[start : start + _CHUNK] = self.draw_chunk(len(chunk), rng, chunk)
         return outcomes
 
-    def _draw_chunk(self, rows: Array, rng: np.random.Generator) -> Array:
-        words = rng.integers(1 << 64, size=-(-len(rows) // 4), dtype=np.uint64)
-        cells = rows << self._bits
-        cells |= words.view(np.uint16)[: len(rows)] & np.uint16((1 << self._bits) - 1)
+    def draw_chunk(self, count: int, rng: np.random.Generator, rows: Array | None = None) -> Array:
+        """`count` outcomes, by default all from the first distribution."""
+        # Each 64-bit word is cut into as many random numbers as the table's size allows.
+        piece = np.dtype(np.uint16 if self._bits <= 16 else np.uint32)
+        words = rng.integers(1 << 64, size=-(-count * piece.itemsize // 8), dtype=np.uint64)
+        cells = words.view(piece)[:count] & ((1 << self._bits) - 1)
+        if rows is not None:
+            cells = (rows << self._bits) | cells
         outcomes = self._table.take(cells)
-        split = np.flatnonzero(outcomes == _SPLIT_CELL)
-        position = (cells[split] + rng.random(len(split))) / (1 << self._bits)
-        position = np.minimum(position, np.nextafter(rows[split] + 1.0, 0))
-        outcomes[split] = np.searchsorted(self._edges, position, side="right") % self._outcomes
+        split = np.flatnonzero(outcomes < 0)
+        outcomes[split] = self._finish(cells[split], ~outcomes[split], rng)
         return outcomes
+
+    def _finish(self, cells: Array, edge: Array, rng: np.random.Generator) -> Array:
+        position = (cells + rng.random(len(cells))) / (1 << self._bits)
+        position = np.minimum(position, np.nextafter((cells >> self._bits) + 1.0, 0))
+        # Most split cells hold one edge, so one comparison spares them the search.
+        edge += position >= self._edges[edge]
+        further = np.flatnonzero(position >= self._edges[edge])
+        edge[further] = np.searchsorted(self._edges, position[further], side="right")
+        return edge % self._outcomes
 
 
 def corrupt(labels: Any, T: Any, seed: Seed = None) -> Array:
@@ -100,14 +113,14 @@ def sample(world: World, n: int, seed: Seed = None) -> Draws:
     world, rng = world.in_floats(), generator(seed)
     joint = (world.weights[:, None] * world.eta)[:, :, None] * world.T
     sampler = Categorical(joint.reshape(1, -1), n)
-    coordinates = np.indices(joint.shape, dtype=np.int32).reshape(3, -1)
-    draws = np.empty((3, n), dtype=np.int32)
-    first_row = np.zeros(_CHUNK, dtype=np.int64)
+    # Padded to four entries, since numpy copies rows of 16 bytes fastest.
+    coordinates = np.zeros((joint.size, 4), dtype=np.int32)
+    coordinates[:, :3] = np.indices(joint.shape, dtype=np.int32).reshape(3, -1).T
+    draws = np.empty((n, 4), dtype=np.int32)
     for start in range(0, n, _CHUNK):
-        cells = sampler.draw(first_row[: n - start], rng)
-        for values, drawn in zip(coordinates, draws, strict=True):
-            values.take(cells, out=drawn[start : start + _CHUNK], mode="clip")
-    return Draws(*draws)
+        outcomes = sampler.draw_chunk(min(_CHUNK, n - start), rng)
+        coordinates.take(outcomes, axis=0, out=draws[start : start + _CHUNK], mode="clip")
+    return Draws(*draws.T[:3])
 
 
 def count_chain(n: int, rng: np.random.Generator, first: Array, *conditionals: Array) -> Array:

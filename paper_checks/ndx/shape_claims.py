@@ -178,6 +178,13 @@ def _subtraction_is_close(share: Any) -> Statement:
     return statement
 
 
+_EQUATION_5_VANISHES = Check(
+    "Exact limits of equation 5",
+    on(*_BETAS),
+    Twin("a limit of 1", _regularized_tends_to(1)),
+    corrected=_regularized_tends_to(0),
+)
+
 CLAIMS = (
     Claim(
         "ndx.links-increase",
@@ -309,12 +316,7 @@ CLAIMS = (
                 printed=_tends_to(1),
                 corrected=_tends_to(1, lambda case: case.get("β") != 1),
             ),
-            Check(
-                "Exact limits of equation 5",
-                on(*_BETAS),
-                Twin("a limit of 1", _regularized_tends_to(1)),
-                corrected=_regularized_tends_to(0),
-            ),
+            _EQUATION_5_VANISHES,
         ),
     ),
     Claim(
@@ -338,12 +340,7 @@ CLAIMS = (
                 printed=_tends_to(-1),
                 corrected=_tends_to(-1, lambda case: "β" not in case),
             ),
-            Check(
-                "Exact limits of equation 5",
-                on(*_BETAS),
-                Twin("a limit of 1", _regularized_tends_to(1)),
-                corrected=_regularized_tends_to(0),
-            ),
+            _EQUATION_5_VANISHES,
         ),
     ),
     Claim(

@@ -21,7 +21,9 @@ def test_a_paused_run_resumes_from_its_stored_config(cli, tmp_path):
     assert (folder / "metrics.jsonl").read_text().startswith(first_epoch)
 
 
-@pytest.mark.parametrize("stored", [VERSION_1 / "verification/results.json", *RESULTS], ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "stored", [VERSION_1 / "verification/results.json", *RESULTS], ids=lambda path: path.parent.name
+)
 def test_stored_results_can_be_drawn(cli, tmp_path, stored):
     shutil.copy(stored, tmp_path)
     assert cli("figures", tmp_path, "--json").json["figures"]
