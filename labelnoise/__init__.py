@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labelnoise.methods.losses import ForwardLoss as ForwardLoss
+    from labelnoise.methods.ndx.autoencoder import AutoencoderDifficulty as AutoencoderDifficulty
+    from labelnoise.methods.ndx.classifier import NDXClassifier as NDXClassifier
+    from labelnoise.methods.ndx.difficulty import KMeansDifficulty as KMeansDifficulty
+    from labelnoise.methods.ndx.difficulty import vote_difficulty as vote_difficulty
     from labelnoise.methods.ndx.links import flip_rates as flip_rates
     from labelnoise.methods.ndx.loss import NDXLoss as NDXLoss
     from labelnoise.methods.ndx.loss import NDXQuotientLoss as NDXQuotientLoss
@@ -30,8 +34,11 @@ if TYPE_CHECKING:
     from labelnoise.world_files import load_world as load_world
 
 _HOMES = {
+    "AutoencoderDifficulty": "methods.ndx.autoencoder",
     "ContinuousWorld": "simulate.continuous_worlds",
     "ForwardLoss": "methods.losses",
+    "KMeansDifficulty": "methods.ndx.difficulty",
+    "NDXClassifier": "methods.ndx.classifier",
     "NDXLoss": "methods.ndx.loss",
     "NDXQuotientLoss": "methods.ndx.loss",
     "World": "theory.worlds",
@@ -50,6 +57,7 @@ _HOMES = {
     "sample": "simulate.sampling",
     "simulate_bridge": "simulate.bridge",
     "simulate_world": "simulate.simulator",
+    "vote_difficulty": "methods.ndx.difficulty",
 }
 
 __all__ = list(_HOMES)
