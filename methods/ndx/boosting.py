@@ -12,9 +12,10 @@ from labelnoise.methods.ndx.objective import HESSIAN_RULES, ndx_objective, warm_
 from labelnoise.methods.ndx.task import Task
 from labelnoise.theory.probability import Array
 
-_ROWS_PER_LEAF = 60
+_ROWS_PER_LEAF = 20
 _DEFAULT_PARAMS = {
-    "min_data_in_leaf": 10,
+    "min_data_in_leaf": 5,
+    "lambda_l2": 3.0,
     "extra_trees": True,
     "num_threads": 1,
     "deterministic": True,
@@ -35,6 +36,7 @@ _RESERVED = {
 _ALIASES = {
     "num_leaves": ("num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"),
     "min_data_in_leaf": ("min_data_per_leaf", "min_data", "min_child_samples", "min_samples_leaf"),
+    "lambda_l2": ("reg_lambda", "lambda", "l2_regularization"),
     "extra_trees": ("extra_tree",),
     "num_threads": ("num_thread", "nthread", "nthreads", "n_jobs"),
     "force_col_wise": ("force_row_wise",),

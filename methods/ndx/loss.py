@@ -21,6 +21,8 @@ _REDUCTIONS: dict[str, Elementwise] = {
 }
 # A float64 difference this small, relative to its terms, has under four correct digits left.
 _CANCELLED = 1e-12
+# Below this the quotient's gradient overflows.
+_SMALLEST_DIVISOR = 1e-300
 
 
 class _NDXFamily(nn.Module):
@@ -167,7 +169,7 @@ class NDXQuotientLoss(_NDXFamily):
         precise = scores.double()
         rates = self._rates(precise, rho)
         terms = self._terms(precise, signs, rates, clean_posterior, noisy_posterior)
-        floor = (_CANCELLED * rates).clamp(min=torch.finfo(precise.dtype).tiny)
+        floor = (_CANCELLED * rates).clamp(min=_SMALLEST_DIVISOR)
         if (vanishes := terms.denominator.abs() <= floor).any():
             row = int(vanishes.nonzero()[0])
             raise ValueError(

@@ -31,7 +31,7 @@ class StackedMLP(nn.Module):
         for before, after in pairwise([*widths, 1]):
             bound = 1 / math.sqrt(before)
             self.weights.append(torch.empty(folds * members, before, after).uniform_(-bound, bound))
-            self.biases.append(torch.zeros(folds * members, 1, after))
+            self.biases.append(torch.empty(folds * members, 1, after).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
         values = inputs.expand(math.prod(self.grid), -1, -1)
@@ -95,7 +95,7 @@ class MLPLearner:
     default_iterations: ClassVar[int] = 20
     default_learning_rates: ClassVar[tuple[float, ...]] = (0.01, 0.03)
 
-    hidden: Sequence[int] = (64,)
+    hidden: Sequence[int] = (64, 32)
     batch_size: int = 128
     weight_decay: float = 0.3
     input_penalty: float = 0.08

@@ -84,12 +84,13 @@ def test_each_option_changes_the_model_which_still_learns_and_pickles(learner, o
 
 
 def test_the_search_keeps_the_best_setting_on_noisy_labels_and_refits_it(learner):
-    rates = [1e-7, quick(learner).learning_rate]
+    rates = [0.02, 0.5]
     model = quick(learner, lam=[1, 2], learning_rate=rates).fit(X, NOISY)
     results = pd.DataFrame(model.cv_results_)
     best = results.loc[results.noisy_accuracy.idxmax()]
     assert len(results) == 4
-    assert model.best_params_ == {"lam": best.lam, "beta": 3, "learning_rate": rates[1]}
+    assert results.noisy_accuracy.nunique() > 1
+    assert model.best_params_ == {"lam": best.lam, "beta": 3, "learning_rate": best.learning_rate}
     refitted = quick(learner, **model.best_params_).fit(X, NOISY)
     assert refitted.cv_results_ is None
     assert np.array_equal(refitted.decision_function(X), model.decision_function(X))

@@ -205,7 +205,7 @@ def test_bad_arguments_are_explained(options, scores, labels, given, message):
         NDXLoss(**options)(torch.tensor(scores).float(), torch.tensor(labels), **given)
 
 
-@pytest.mark.parametrize(("score", "beta", "rho"), [(0, 3, 0.25), (40, 1, None), (1000, 3, None)])
+@pytest.mark.parametrize(("score", "beta", "rho"), [(0, 3, 0.25), (40, 1, None), (708, 3, None)])
 def test_a_vanishing_denominator_is_refused(score, beta, rho):
     with pytest.raises(ValueError, match="denominator is zero"):
         NDXQuotientLoss(beta)(torch.tensor([float(score)]), torch.ones(1), rho=rho)
