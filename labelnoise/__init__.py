@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from labelnoise.methods.ndx.links import flip_rates as flip_rates
     from labelnoise.methods.ndx.loss import NDXLoss as NDXLoss
     from labelnoise.methods.ndx.loss import NDXQuotientLoss as NDXQuotientLoss
+    from labelnoise.simulate.binary_worlds import binary_world as binary_world
+    from labelnoise.simulate.binary_worlds import boundary_rates as boundary_rates
+    from labelnoise.simulate.binary_worlds import cluster_rates as cluster_rates
+    from labelnoise.simulate.binary_worlds import xia_matrices as xia_matrices
     from labelnoise.simulate.bridge import simulate_bridge as simulate_bridge
     from labelnoise.simulate.continuous_worlds import ContinuousWorld as ContinuousWorld
     from labelnoise.simulate.continuous_worlds import gaussian_mixture as gaussian_mixture
@@ -43,6 +47,9 @@ _HOMES = {
     "NDXQuotientLoss": "methods.ndx.loss",
     "World": "theory.worlds",
     "annotators_needed": "theory.bridge",
+    "binary_world": "simulate.binary_worlds",
+    "boundary_rates": "simulate.binary_worlds",
+    "cluster_rates": "simulate.binary_worlds",
     "corrupt": "simulate.sampling",
     "ece": "theory.metrics",
     "escape_time": "theory.flow",
@@ -58,6 +65,7 @@ _HOMES = {
     "simulate_bridge": "simulate.bridge",
     "simulate_world": "simulate.simulator",
     "vote_difficulty": "methods.ndx.difficulty",
+    "xia_matrices": "simulate.binary_worlds",
 }
 
 __all__ = list(_HOMES)

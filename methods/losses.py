@@ -13,7 +13,7 @@ from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import as_transition, is_singular
 
 _LOG_CLIP = math.log(1e-7)
-_REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": torch.mean,
     "sum": torch.sum,
     "none": lambda losses: losses,
@@ -32,7 +32,7 @@ class CorrectedLoss(nn.Module):
 
     def __init__(self, T: Any, reduction: str = "mean") -> None:
         super().__init__()
-        if reduction not in _REDUCTIONS:
+        if reduction not in REDUCTIONS:
             raise ValueError(f"reduction is {reduction!r}, but it must be mean, sum or none.")
         self.reduction = reduction
         matrices = as_transition(T).astype(float)
@@ -61,7 +61,7 @@ class CorrectedLoss(nn.Module):
         if self.table.device != logits.device:
             self.to(logits.device)
         losses = self.unchecked(log_probabilities(logits), labels.long(), index.long())
-        return _REDUCTIONS[self.reduction](losses)
+        return REDUCTIONS[self.reduction](losses)
 
     def check_labels(self, labels: Any, index: Any) -> None:
         matrix_count, classes = self._impossible.shape

@@ -49,7 +49,8 @@ def _import_lightgbm() -> ModuleType:
         import lightgbm
     except ImportError as error:
         raise ValueError(
-            "learner='lightgbm' needs LightGBM. Run: pip install 'labelnoise[gbm]'"
+            "learner='lightgbm' needs the `gbm` extra. "
+            'In a clone of labelnoise, run: pip install ".[gbm]"'
         ) from error
     return lightgbm
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from labelnoise.methods.losses import REDUCTIONS
 from labelnoise.methods.ndx.arguments import check_choice, check_number
 from labelnoise.methods.ndx.links import Elementwise, Link, check_probabilities
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
@@ -13,11 +14,6 @@ from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
 BASE_LOSSES: dict[str, Elementwise] = {
     "logistic": lambda margins: -functional.logsigmoid(margins),
     "hinge": lambda margins: torch.relu(1 - margins),
-}
-_REDUCTIONS: dict[str, Elementwise] = {
-    "mean": torch.mean,
-    "sum": torch.sum,
-    "none": lambda losses: losses,
 }
 # A float64 difference this small, relative to its terms, has under four correct digits left.
 _CANCELLED = 1e-12
@@ -42,12 +38,12 @@ class _NDXFamily(nn.Module):
             check_choice("base", base, BASE_LOSSES, "a function from margins to losses")
         self.base, self.link, self.detach_rho = base, Link(link, beta), detach_rho
         self.clip = None if clip is None else check_number("clip", clip, 0, strict=True)
-        self.reduction = check_choice("reduction", reduction, _REDUCTIONS)
+        self.reduction = check_choice("reduction", reduction, REDUCTIONS)
 
     def warm_up(self, scores: Tensor, labels: Tensor) -> Tensor:
         """The uncorrected base loss, to train on for the first few epochs."""
         scores, signs = _scores_and_signs(scores, labels)
-        return _REDUCTIONS[self.reduction](self.base_loss(signs * scores))
+        return REDUCTIONS[self.reduction](self.base_loss(signs * scores))
 
     def base_loss(self, margins: Tensor) -> Tensor:
         losses = (self.base if callable(self.base) else BASE_LOSSES[self.base])(margins)
@@ -130,7 +126,7 @@ class NDXLoss(_NDXFamily):
         """`rho` replaces the rates from |h|. `noisy_posterior` is a separate P(noisy = 1 | x)."""
         scores, signs = _scores_and_signs(scores, labels)
         terms = self._terms(scores, signs, self._rates(scores, rho), None, noisy_posterior)
-        return _REDUCTIONS[self.reduction](terms.regularized(self.lam))
+        return REDUCTIONS[self.reduction](terms.regularized(self.lam))
 
 
 class NDXQuotientLoss(_NDXFamily):
@@ -177,7 +173,7 @@ class NDXQuotientLoss(_NDXFamily):
                 "denominator is zero to within rounding, so the quotient has no value. Use "
                 "NDXLoss, which does not divide."
             )
-        return _REDUCTIONS[self.reduction](terms.quotient()).to(scores.dtype)
+        return REDUCTIONS[self.reduction](terms.quotient()).to(scores.dtype)
 
 
 def _scores_and_signs(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -85,7 +85,7 @@ def test_an_alias_overrides_a_default():
 
 def test_a_missing_lightgbm_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(ValueError, match=r"pip install 'labelnoise\[gbm\]'"):
+    with pytest.raises(ValueError, match=r'pip install "\.\[gbm\]"'):
         NDXClassifier("lightgbm").fit(X, SIGNS)
 
 
