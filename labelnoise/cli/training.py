@@ -1,23 +1,16 @@
 """The commands that train networks."""
 
-import math
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from labelnoise.cli.output import AsJson, print_json, progress_bars
+from labelnoise.cli.execution import Compile, DataDir, Device, Download, MaxMinutes, executing
+from labelnoise.cli.output import AsJson, print_json
 from labelnoise.cli.reports import store_and_draw
 from labelnoise.cli.run_summaries import print_gpu_check, print_reproduction, print_run
 from labelnoise.storage.documents import Document
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
-
-if TYPE_CHECKING:
-    from labelnoise.experiments.runs import Execution
 
 Epochs = Annotated[int | None, typer.Option(help="The number of epochs.")]
 TrainSize = Annotated[int | None, typer.Option(help="Train on only this many examples.")]
@@ -25,20 +18,6 @@ TestSize = Annotated[int | None, typer.Option(help="Test on only this many examp
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. May be repeated."),
-]
-DataDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Where to look for data sets first.")
-]
-Download = Annotated[
-    bool, typer.Option("--download", help="Download a missing data set, and check its checksum.")
-]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-Compile = Annotated[
-    bool | None,
-    typer.Option("--compile/--no-compile", help="Use torch.compile. By default, only on a GPU."),
-]
-MaxMinutes = Annotated[
-    float | None, typer.Option(min=0, help="Pause after the epoch in which this time runs out.")
 ]
 
 
@@ -119,7 +98,7 @@ def train(
     folder = out or Path(
         "runs", f"{Path(config.data).stem}-{config.model}-{config.method}-{config.digest}"
     )
-    with _execution(data_dir, download, device, compile, max_minutes) as execution:
+    with executing(data_dir, download, device, compile, max_minutes) as execution:
         run = runs.train(config, folder, execution, origins)
     best, last = max(run.history, key=lambda epoch: epoch["test_accuracy"]), run.history[-1]
     if as_json:
@@ -168,7 +147,7 @@ def reproduce(
     REPRODUCTION.check_replaceable(folder / RESULTS_FILE, name=name)
     with (
         sole_writer(folder),
-        _execution(data_dir, download, device, compile, max_minutes) as execution,
+        executing(data_dir, download, device, compile, max_minutes) as execution,
     ):
         results = suites.reproduce(
             name, folder / "runs", execution, datasets=chosen, trials=trials, changes=changes
@@ -206,7 +185,7 @@ def gpu_check(
 
     path = out / "gpu-check.json"
     GPU_CHECK.check_replaceable(path)
-    with _execution(data_dir, download, device, compile, None) as execution:
+    with executing(data_dir, download, device, compile, None) as execution:
         results = run_gpu_check(data, execution)
     GPU_CHECK.write(path, results)
     if as_json:
@@ -222,19 +201,3 @@ def _changes(assignments: list[str] | None, **flags: Any) -> Document:
 
     given = {name: value for name, value in flags.items() if value is not None}
     return with_matrices_read(parse_assignments(assignments or []) | given)
-
-
-@contextmanager
-def _execution(
-    data_dir: Path | None, download: bool, device: str, compile: bool | None, minutes: float | None
-) -> Iterator["Execution"]:
-    from labelnoise.experiments.datasets.download import DataFolders
-    from labelnoise.experiments.runs import Execution
-
-    if data_dir and not data_dir.expanduser().is_dir() and not download:
-        raise ValueError(f"--data-dir {data_dir} is not a folder. Check the path.")
-    # transformers would list an encoder's unused classifier weights on every load.
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
-    with progress_bars() as progress:
-        yield Execution(DataFolders(data_dir, download), device, compile, deadline, progress)

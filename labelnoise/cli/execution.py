@@ -1,0 +1,47 @@
+"""The options that say where, and for how long, a command runs."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labelnoise.cli.output import progress_bars
+
+if TYPE_CHECKING:
+    from labelnoise.experiments.runs import Execution
+
+DataDir = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where to look for data sets first.")
+]
+Download = Annotated[
+    bool, typer.Option("--download", help="Download a missing data set, and check its checksum.")
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Compile = Annotated[
+    bool | None,
+    typer.Option("--compile/--no-compile", help="Use torch.compile. By default, only on a GPU."),
+]
+MaxMinutes = Annotated[
+    float | None, typer.Option(min=0, help="Pause after the epoch in which this time runs out.")
+]
+
+
+@contextmanager
+def executing(
+    data_dir: Path | None, download: bool, device: str, compile: bool | None, minutes: float | None
+) -> Iterator["Execution"]:
+    from labelnoise.experiments.datasets.download import DataFolders
+    from labelnoise.experiments.runs import Execution
+
+    if data_dir and not data_dir.expanduser().is_dir() and not download:
+        raise ValueError(f"--data-dir {data_dir} is not a folder. Check the path.")
+    # transformers would list an encoder's unused classifier weights on every load.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+    with progress_bars() as progress:
+        yield Execution(DataFolders(data_dir, download), device, compile, deadline, progress)
