@@ -9,7 +9,7 @@ from sklearn import datasets
 from sklearn.neural_network import MLPClassifier
 
 from labelnoise import NDXClassifier, corrupt
-from labelnoise.methods.ndx.tables import TableEncoder
+from labelnoise.methods.tables import TableEncoder
 
 TRAIN_ROWS, ROWS = 300, 2300
 FLIP_A_QUARTER = [[0.75, 0.25], [0.25, 0.75]]

@@ -8,8 +8,8 @@ import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from torch import Tensor, nn
 
+from labelnoise.methods.arguments import check_count, check_number
 from labelnoise.methods.inputs import InMemory
-from labelnoise.methods.ndx.arguments import check_count, check_number
 from labelnoise.methods.ndx.difficulty import UnsupervisedDifficulty
 from labelnoise.methods.training import Method, Optimization, Trainer
 from labelnoise.theory.probability import Array

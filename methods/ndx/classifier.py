@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labelnoise.methods.ndx.arguments import (
+from labelnoise.methods.arguments import (
     as_generator,
     check_choice,
     check_count,
@@ -27,8 +27,8 @@ from labelnoise.methods.ndx.loss import NDXLoss
 from labelnoise.methods.ndx.mlp import MLPLearner
 from labelnoise.methods.ndx.objective import HESSIAN_RULES
 from labelnoise.methods.ndx.selection import split
-from labelnoise.methods.ndx.tables import TableEncoder, as_table, encode_labels
 from labelnoise.methods.ndx.task import Learner, Scorer, Task
+from labelnoise.methods.tables import TableEncoder, as_table, encode_labels
 from labelnoise.theory.probability import Array
 
 Candidates = float | Sequence[float]

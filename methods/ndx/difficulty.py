@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labelnoise.methods.ndx.arguments import as_generator, check_count, draw_seed
+from labelnoise.methods.arguments import as_generator, check_count, draw_seed
 from labelnoise.theory.probability import Array
 
 _HARDEST_QUANTILE = 0.95

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelnoise.methods.ndx.arguments import check_choice, check_number
+from labelnoise.methods.arguments import check_choice, check_number
 from labelnoise.theory.probability import Array
 
 Elementwise = Callable[[Tensor], Tensor]

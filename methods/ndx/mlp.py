@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelnoise.methods.ndx.arguments import check_choice, check_count, check_number
+from labelnoise.methods.arguments import check_choice, check_count, check_number
 from labelnoise.methods.ndx.task import Task
 from labelnoise.methods.training import Method, Optimization, Trainer
 from labelnoise.theory.probability import Array

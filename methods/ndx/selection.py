@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.methods.ndx.arguments import check_count
+from labelnoise.methods.arguments import check_count
 from labelnoise.theory.probability import Array
 
 FOLDS = 5

@@ -1,4 +1,4 @@
-"""Checks on the numbers and names that configure NDX."""
+"""Checks on the numbers and names that configure a loss or an estimator."""
 
 import math
 from collections.abc import Collection
