@@ -1,6 +1,7 @@
 """From a folder's results.json to its figures and its one self-contained HTML page."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.training import reproduction_plots
 from labelnoise.figures.typeset import data_url, typeset
 from labelnoise.storage.atomic import write_atomically
-from labelnoise.storage.documents import Document
+from labelnoise.storage.documents import Document, Format
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 
@@ -32,53 +33,56 @@ _STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
 }
 
 
+@dataclass(frozen=True)
+class Page:
+    """How one format is shown. The template gets `results`, and `plots` in named groups."""
+
+    format: Format
+    template: str
+    plots: Callable[[Document], Mapping[str, Iterable[Plot]]]
+
+
+def _study_plots(results: Document) -> dict[str, Iterable[Plot]]:
+    return {name: _STUDY_PLOTS[name](study) for name, study in results["studies"].items()}
+
+
+PAGES = (
+    Page(VERIFICATION, "verification.html", _study_plots),
+    Page(REPRODUCTION, "reproduction.html", lambda results: {"suite": reproduction_plots(results)}),
+)
+
+
 def draw_report(folder: Path) -> list[Path]:
     """Write report.html, and each figure as PNG and PDF under figures/. Returns the files."""
     source = folder / RESULTS_FILE
     results = read_json(source)
+    name = results.get("format") if isinstance(results, dict) else None
+    page = next((page for page in PAGES if page.format.name == name), PAGES[0])
     try:
-        with matplotlib.rc_context(RC):
-            files = _render(results, source)
+        return draw_page(page, page.format.check(results, source), folder)
     except (KeyError, IndexError, TypeError, AttributeError, jinja2.UndefinedError) as error:
         raise ValueError(
             f"{source} is incomplete or was edited ({type(error).__name__}: {error}). Run the "
             "command that made it again."
         ) from error
+
+
+def draw_page(page: Page, results: Document, folder: Path) -> list[Path]:
+    """Everything is rendered before anything is written, so a failure leaves the old report."""
+    files: dict[str, bytes] = {}
+
+    def embed(plot: Plot) -> Document:
+        files.update({f"figures/{plot.name}.{kind}": plot.render(kind) for kind in ("png", "pdf")})
+        url = data_url("image/png", files[f"figures/{plot.name}.png"])
+        return {"url": url, "caption": plot.caption}
+
+    with matplotlib.rc_context(RC):
+        plots = {group: list(map(embed, each)) for group, each in page.plots(results).items()}
+        html = _templates().get_template(page.template).render(results=results, plots=plots)
+    files = {REPORT_FILE: html.encode()} | files
     for name, content in files.items():
         write_atomically(folder / name, content)
     return [folder / name for name in files]
-
-
-def _render(results: Any, source: Path) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-
-    def embed(plots: Iterable[Plot]) -> list[Document]:
-        embedded = []
-        for plot in plots:
-            files.update(
-                {f"figures/{plot.name}.{kind}": plot.render(kind) for kind in ("png", "pdf")}
-            )
-            embedded.append(
-                {
-                    "url": data_url("image/png", files[f"figures/{plot.name}.png"]),
-                    "caption": plot.caption,
-                }
-            )
-        return embedded
-
-    if isinstance(results, dict) and results.get("format") == REPRODUCTION.name:
-        template, plots = (
-            "reproduction.html",
-            {"suite": embed(reproduction_plots(REPRODUCTION.check(results, source)))},
-        )
-    else:
-        studies = VERIFICATION.check(results, source)["studies"]
-        template, plots = (
-            "verification.html",
-            {name: embed(_STUDY_PLOTS[name](study)) for name, study in studies.items()},
-        )
-    page = _templates().get_template(template).render(results=results, plots=plots)
-    return {REPORT_FILE: page.encode()} | files
 
 
 def _templates() -> jinja2.Environment:
