@@ -12,10 +12,10 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from labelnoise.experiments.config import RunConfig
+from labelnoise.experiments.execution import Execution
 from labelnoise.experiments.experiment import Experiment, correction_matrices, make_network
 from labelnoise.experiments.labelling import LabelledData, prepare_data
 from labelnoise.experiments.presets import resolve
-from labelnoise.experiments.runs import Execution
 from labelnoise.methods.devices import CPU, Backend
 from labelnoise.methods.inputs import CROP_PADDING, InMemory
 from labelnoise.storage.documents import Document, Format, as_stored

@@ -1,14 +1,14 @@
 """Cells of a results table, each repeated over seeds and searched on noisy validation labels."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labelnoise.experiments.datasets.download import MissingDataError
+from labelnoise.experiments.execution import Execution
+from labelnoise.experiments.jobs import Job, Outcome, Status
 from labelnoise.experiments.presets import OURS, USER, Settings, resolve
-from labelnoise.experiments.runs import Execution, Run, is_finished, train
-from labelnoise.methods.training import DivergedError
+from labelnoise.experiments.runs import Run
+from labelnoise.experiments.training_jobs import run_training_jobs, training_job
 
 
 @dataclass(frozen=True)
@@ -34,45 +34,48 @@ class CellRuns:
 
     cell: Cell
     runs: list[Run] = field(default_factory=list)
-    status: str = "finished"
+    status: Status = "finished"
     problem: str | None = None
+
+
+def run_cells(
+    cells: Sequence[Cell], seeds: range, changes: Settings, folder: Path, execution: Execution
+) -> list[CellRuns]:
+    """Run or resume each cell's seeds. `changes` are the user's settings, laid over the cell's."""
+    jobs = [
+        _job(cell, candidate | {"seed": seed}, changes)
+        for cell in cells
+        for seed in seeds
+        for candidate in cell.candidates
+    ]
+    outcomes = iter(run_training_jobs(jobs, folder, execution))
+    return [
+        _choose(cell, [[next(outcomes) for _ in cell.candidates] for _ in seeds]) for cell in cells
+    ]
 
 
 def run_cell(
     cell: Cell, seeds: range, changes: Settings, folder: Path, execution: Execution
 ) -> CellRuns:
-    """Run or resume a cell's seeds. `changes` are the user's settings, laid over the cell's."""
-    result = CellRuns(cell)
-    try:
-        for seed in seeds:
-            runs = [
-                _run(cell, each | {"seed": seed}, changes, folder, execution)
-                for each in cell.candidates
-            ]
-            finished = [run for run in runs if run and run.finished]
-            if len(finished) < len(runs):
-                return CellRuns(
-                    cell, result.runs, "unfinished", "Time ran out. Run again to go on."
-                )
-            result.runs.append(
-                min(finished, key=lambda run: run.history[-1].get("validation_loss", 0))
-            )
-    except DivergedError as error:
-        return CellRuns(cell, result.runs, "failed", str(error.__cause__ or error))
-    except MissingDataError as error:
-        return CellRuns(cell, result.runs, "no data", str(error))
-    return result
+    return run_cells([cell], seeds, changes, folder, execution)[0]
 
 
-def _run(
-    cell: Cell, chosen: Settings, changes: Settings, folder: Path, execution: Execution
-) -> Run | None:
+def _job(cell: Cell, chosen: Settings, changes: Settings) -> Job:
     config, origins = resolve(cell.settings | chosen | changes, cell.preset)
     origins |= {
         name: OURS for name, origin in origins.items() if origin == USER and name not in changes
     }
-    label = re.sub(r"[^\w.]+", "-", f"{cell.dataset} {cell.noise} {cell.method}").strip("-")
-    run_folder = folder / f"{label}-seed{config.seed}-{config.digest}"
-    if execution.out_of_time and not is_finished(run_folder):
-        return None
-    return train(config, run_folder, execution, origins)
+    return training_job(f"{cell.dataset} {cell.noise} {cell.method}", config, origins)
+
+
+def _choose(cell: Cell, outcomes_by_seed: list[list[Outcome]]) -> CellRuns:
+    """Keep the best candidate of each seed whose candidates have all finished."""
+    result = CellRuns(cell)
+    for outcomes in outcomes_by_seed:
+        runs = [Run(**outcome.result) for outcome in outcomes if outcome.result]
+        if len(runs) == len(outcomes):
+            result.runs.append(min(runs, key=lambda run: run.history[-1].get("validation_loss", 0)))
+    for outcome in (outcome for outcomes in outcomes_by_seed for outcome in outcomes):
+        if outcome.problem and result.status in ("finished", "unfinished"):
+            result.status, result.problem = outcome.status, outcome.problem
+    return result

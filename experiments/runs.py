@@ -1,10 +1,7 @@
 """A training run in a folder. Running it again resumes it, and nothing there is overwritten."""
 
 import json
-import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,15 +12,15 @@ from labelnoise.experiments import monitoring
 from labelnoise.experiments.checkpoints import load_checkpoint, save_checkpoint
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.datasets import DATASETS
-from labelnoise.experiments.datasets.download import DataFolders
+from labelnoise.experiments.execution import Execution
 from labelnoise.experiments.experiment import Experiment, correction_matrices
+from labelnoise.experiments.hardware import torch_threads
 from labelnoise.experiments.labelling import prepare_data
 from labelnoise.methods.devices import Backend
 from labelnoise.methods.training import DivergedError
 from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.documents import Document, Format, to_json
 from labelnoise.storage.locks import sole_writer
-from labelnoise.storage.progress import Progress, silent
 from labelnoise.storage.provenance import provenance
 from labelnoise.storage.text import read_text
 
@@ -35,24 +32,6 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 
 # Saving may take a tenth of the time. Fast epochs of a large model are saved less often than each.
 _WORK_PER_SAVE = 10
-
-
-@dataclass(frozen=True)
-class Execution:
-    """Where and for how long to run. None of it belongs to the config, so a resumed run may differ.
-
-    `deadline` is a `time.monotonic()` value, after which no further epoch starts.
-    """
-
-    folders: DataFolders = DataFolders()  # noqa: RUF009 (it is frozen)
-    device: str = "auto"
-    compile: bool | None = None
-    deadline: float = math.inf
-    progress: Progress = silent
-
-    @property
-    def out_of_time(self) -> bool:
-        return time.monotonic() >= self.deadline
 
 
 @dataclass(frozen=True)
@@ -82,7 +61,8 @@ def train(
             raise ValueError(
                 f"The data have changed since the run in {folder} began. Choose another folder."
             )
-        with _threads(stored["threads"] if stored else torch.get_num_threads()):
+        # Sums round differently with more threads, so a run keeps the number that it began with.
+        with torch_threads(stored["threads"] if stored else torch.get_num_threads()):
             estimate = stored and stored["estimated_transition"]
             matrices = (
                 np.array(estimate)[None] if estimate else correction_matrices(config, data, backend)
@@ -193,14 +173,3 @@ def _run_slice(
             break
     execution.progress("Training", epochs, epochs)
     set_status("finished" if len(lines) == epochs else "paused")
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    """Sums round differently with more threads, so a run keeps the number that it began with."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

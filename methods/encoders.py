@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from labelnoise.storage.extras import import_extra
+
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -51,13 +53,7 @@ def check_encodable(shape: tuple[int, ...]) -> None:
 
 
 def _load_backbone(name: str) -> Any:
-    try:
-        import transformers
-    except ImportError:
-        raise ValueError(
-            "Pretrained encoders need the `pretrained` extra. "
-            'In a clone of labelnoise, run: pip install ".[pretrained]"'
-        ) from None
+    transformers = import_extra("transformers", "pretrained", "A pretrained encoder")
     try:
         backbone, loading = transformers.AutoModel.from_pretrained(
             name, use_safetensors=True, trust_remote_code=False, output_loading_info=True

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from labelnoise.storage.atomic import remove_partial_files
+from labelnoise.storage.atomic import explaining_a_full_disk, remove_partial_files
 
 
 @contextmanager
@@ -14,9 +14,10 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """Hold `folder` until the block ends. The system drops the lock if the process is killed."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but the results need a folder. Choose another.")
-    folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / ".lock").acquire(timeout=0)
+        with explaining_a_full_disk(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            held = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
         raise ValueError(
             f"Another process is writing to {folder}. Wait for it, or choose another folder."

@@ -13,7 +13,7 @@ import typer
 from labelnoise.cli.output import progress_bars
 
 if TYPE_CHECKING:
-    from labelnoise.experiments.runs import Execution
+    from labelnoise.experiments.execution import Execution
 
 DataDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where to look for data sets first.")
@@ -29,19 +29,45 @@ Compile = Annotated[
 MaxMinutes = Annotated[
     float | None, typer.Option(min=0, help="Pause after the epoch in which this time runs out.")
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1, metavar="N", help="Local processes. By default, one for each core, or for each GPU."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, as in tcp://HOST:8786."),
+]
 
 
 @contextmanager
 def executing(
-    data_dir: Path | None, download: bool, device: str, compile: bool | None, minutes: float | None
+    data_dir: Path | None,
+    download: bool,
+    device: str,
+    compile: bool | None,
+    minutes: float | None,
+    *,
+    workers: int | None = 1,
+    scheduler: str | None = None,
 ) -> Iterator["Execution"]:
     from labelnoise.experiments.datasets.download import DataFolders
-    from labelnoise.experiments.runs import Execution
+    from labelnoise.experiments.execution import Execution
 
-    if data_dir and not data_dir.expanduser().is_dir() and not download:
+    if scheduler is not None and not scheduler.strip():
+        raise ValueError("--scheduler is empty. Give an address, as in tcp://HOST:8786.")
+    if scheduler and workers not in (None, 1):
+        raise ValueError(
+            f"--workers {workers} counts local processes, but --scheduler uses the cluster's "
+            "workers. Give only one of the two."
+        )
+    # A cluster's workers may have a folder that this machine lacks.
+    if data_dir and not data_dir.expanduser().is_dir() and not (download or scheduler):
         raise ValueError(f"--data-dir {data_dir} is not a folder. Check the path.")
     # transformers would list an encoder's unused classifier weights on every load.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
     with progress_bars() as progress:
-        yield Execution(DataFolders(data_dir, download), device, compile, deadline, progress)
+        folders = DataFolders(data_dir, download)
+        yield Execution(folders, device, compile, deadline, progress, workers, scheduler)

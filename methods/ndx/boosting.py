@@ -10,6 +10,7 @@ import numpy as np
 
 from labelnoise.methods.ndx.objective import HESSIAN_RULES, ndx_objective, warm_up_objective
 from labelnoise.methods.ndx.task import Task
+from labelnoise.storage.extras import import_extra
 from labelnoise.theory.probability import Array
 
 _ROWS_PER_LEAF = 20
@@ -45,14 +46,7 @@ _ALIASES = {
 
 
 def _import_lightgbm() -> ModuleType:
-    try:
-        import lightgbm
-    except ImportError as error:
-        raise ValueError(
-            "learner='lightgbm' needs the `gbm` extra. "
-            'In a clone of labelnoise, run: pip install ".[gbm]"'
-        ) from error
-    return lightgbm
+    return import_extra("lightgbm", "gbm", "learner='lightgbm'")
 
 
 def starting_score(signs: Array) -> float:
