@@ -1,21 +1,19 @@
 """Every setting of one training run. Two runs with equal configs give equal results on a CPU."""
 
 import hashlib
-from dataclasses import dataclass, fields
-from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self, TypeVar
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from labelnoise.experiments.settings import CheckedSettings, Count
 from labelnoise.methods.networks import NETWORKS
 from labelnoise.storage.documents import to_json
 from labelnoise.theory.probability import as_numbers
 from labelnoise.theory.transition import as_transition
 
 Matrix = tuple[tuple[float, ...], ...]
-Count = Annotated[int, Field(ge=1, le=10**9)]
 Precision = Literal["auto", "float32", "bfloat16"]
-Part = TypeVar("Part")
 
 PRETRAINED_MODELS = ("resnet50", "encoder")
 MODELS = (*NETWORKS, *PRETRAINED_MODELS)
@@ -42,10 +40,8 @@ METHODS = {
 }
 
 
-class RunConfig(BaseModel):
+class RunConfig(CheckedSettings):
     """docs/training.md describes each setting."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     data: Annotated[str, Field(min_length=1)] = "digits"
     train_size: Count | None = None
@@ -84,30 +80,6 @@ class RunConfig(BaseModel):
 
     margin_epoch: Count | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-
-    @classmethod
-    def of(cls, settings: dict[str, Any]) -> Self:
-        """Validate `settings`, with errors that name the setting and the fix."""
-        for name in settings.keys() - cls.model_fields.keys():
-            close = get_close_matches(name.lower(), cls.model_fields, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
-            raise ValueError(f"Unknown setting {name!r}. {hint}")
-        try:
-            return cls(**settings)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["type"] == "value_error":
-                raise ValueError(str(first["ctx"]["error"])) from None
-            raise ValueError(
-                f"{first['loc'][0]} is {first['input']!r:.60}. {first['msg']}."
-            ) from None
-
-    def changed(self, **settings: Any) -> Self:
-        return self.of(self.model_dump() | settings)
-
-    def part(self, kind: type[Part]) -> Part:
-        """The settings that the dataclass `kind` has fields for."""
-        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
 
     @property
     def digest(self) -> str:

@@ -73,6 +73,20 @@ class InMemory:
         )
 
 
+def shuffled_batches(
+    inputs: Inputs,
+    rows: Array,
+    batch_size: int,
+    rng: np.random.Generator,
+    augment: bool,
+    device: torch.device,
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """One pass over `rows`: batches of inputs, each with its row numbers on the device."""
+    order = rng.permutation(rows)
+    batches = inputs.batches(order, batch_size, rng if augment else None)
+    return zip(batches, upload(order, device).split(batch_size), strict=True)
+
+
 def upload(values: Array, device: torch.device) -> Tensor:
     """Copy an array to the device without making the host wait for the device's queue."""
     tensor = torch.from_numpy(np.ascontiguousarray(values))

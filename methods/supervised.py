@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from labelnoise.methods.criteria import Criterion
-from labelnoise.methods.inputs import Inputs, upload
+from labelnoise.methods.inputs import Inputs, shuffled_batches
 from labelnoise.methods.training import Method, Trainer
 from labelnoise.theory.probability import Array
 
@@ -49,7 +49,5 @@ class Supervised(Method):
     def shuffled(
         self, rows: Array, trainer: Trainer, batch_size: int, rng: np.random.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Batches of inputs, each with its row numbers on the device."""
-        order = rng.permutation(rows)
-        inputs = self.inputs.batches(order, batch_size, rng if self.augment else None)
-        return zip(inputs, upload(order, trainer.backend.device).split(batch_size), strict=True)
+        device = trainer.backend.device
+        return shuffled_batches(self.inputs, rows, batch_size, rng, self.augment, device)

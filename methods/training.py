@@ -52,6 +52,9 @@ class Trainer:
 
     An epoch's randomness depends only on the seed and the epoch's number. So `state()` is all that
     a run needs to go on exactly as if it had never stopped.
+
+    For a stack of networks, a step has a loss for each member, which `relative_rates` weights.
+    Under SGD without weight decay, that multiplies the member's learning rate.
     """
 
     def __init__(
@@ -61,8 +64,10 @@ class Trainer:
         optimization: Optimization,
         seed: int,
         backend: Backend = CPU,
+        relative_rates: Tensor | None = None,
     ) -> None:
         self.optimization, self.backend, self._seed = optimization, backend, seed
+        self._relative_rates = None if relative_rates is None else relative_rates.to(backend.device)
         with self._seeded(epoch=0):
             networks = nn.ModuleList(make_network() for _ in range(method.network_count))
         self.networks = backend.place(networks)
@@ -89,17 +94,17 @@ class Trainer:
         self.networks.train()
         total, steps = torch.zeros((), device=self.backend.device), 0
         with self._seeded(epoch) as rng:
+            self._begin_step()
             for loss in islice(self.method.losses(self, epoch, rng), self.optimization.max_steps):
-                loss.backward()
+                loss.backward(self._relative_rates)
                 self._optimizer.step()
                 self._optimizer.zero_grad()
                 total, steps = total + loss.detach(), steps + 1
+                self._begin_step()
         return total / max(steps, 1)
 
     def forward(self, inputs: Tensor, network: int = 0) -> Tensor:
-        """The float32 logits that a step differentiates. Call it once for each step."""
-        if self.backend.compile:
-            torch.compiler.cudagraph_mark_step_begin()
+        """The float32 logits that a step differentiates. The next step may overwrite them."""
         with self.backend.autocast():
             return self._forwards[network](inputs).float()
 
@@ -117,7 +122,7 @@ class Trainer:
         self.networks.eval()
         logits = [torch.stack([self.infer(x, i) for i in chosen]).mean(dim=0) for x in batches]
         self.networks.train()
-        return torch.cat(logits)
+        return torch.cat(logits, dim=-2)
 
     def state(self) -> dict[str, Tensor]:
         """The weights, the method's buffers and the optimizer's moments, under flat names."""
@@ -139,6 +144,10 @@ class Trainer:
                 like = parameter if value.shape == parameter.shape else value
                 moment = torch.empty_like(like, device=parameter.device).copy_(value)
                 self._optimizer.state[parameter][key] = moment
+
+    def _begin_step(self) -> None:
+        if self.backend.compile:
+            torch.compiler.cudagraph_mark_step_begin()
 
     @contextmanager
     def _seeded(self, epoch: int) -> Iterator[np.random.Generator]:

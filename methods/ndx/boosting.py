@@ -1,8 +1,9 @@
 """NDX with LightGBM, through a custom objective."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -61,12 +62,18 @@ class Trees:
     start: float
     booster: Any
 
-    def increments(self, features: Array, first_round: int = 0) -> Array:
-        """What the trees from `first_round` on add to the score."""
+    def increments(self, features: Array, first_round: int = 0, stop: int | None = None) -> Array:
+        """What the trees from `first_round` on, and before `stop`, add to the score."""
         if self.booster is None or self.booster.current_iteration() <= first_round:
             return np.zeros(len(features))
         threads = {"num_threads": self.booster.params.get("num_threads", 0)}
-        return self.booster.predict(features, first_round, raw_score=True, **threads)
+        count = None if stop is None else stop - first_round
+        return self.booster.predict(features, first_round, count, raw_score=True, **threads)
+
+    def scores_after(self, features: Array, rounds: Sequence[int]) -> Array:
+        """The scores that the model had after each of these rising numbers of rounds."""
+        stages = [self.increments(features, *span) for span in pairwise([0, *rounds])]
+        return self.start + np.cumsum(stages, axis=0)
 
 
 @dataclass(frozen=True)
