@@ -1,7 +1,10 @@
 """Tasks on a Dask cluster. Results travel over the network, so no disk need be shared."""
 
+import asyncio
+import logging
 import math
 import pickle
+import re
 import threading
 import time
 import uuid
@@ -24,6 +27,8 @@ Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 
+_ADDRESS = re.compile(r"((tcp|tls|wss?|ucxx?)://)?[^/\s]+:(?P<port>\d{1,5})")
+
 # Threads share torch's random state, so a worker with several still runs one task at a time.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -37,6 +42,7 @@ def run_on_cluster(
     end, even past the deadline.
     """
     distributed = import_extra("distributed", "cluster", "--scheduler")
+    logging.getLogger("distributed.client").addFilter(_is_not_a_cancellation)
     with _connect(distributed, str(execution.scheduler)) as client:
         _warn_of_idle_hardware(client)
         ended: SimpleQueue[Any] = SimpleQueue()
@@ -65,6 +71,12 @@ def run_on_cluster(
 
 
 def _connect(distributed: Any, address: str) -> Any:
+    parts = _ADDRESS.fullmatch(address)
+    if not parts or not 0 < int(parts["port"]) < 2**16:
+        raise ValueError(
+            f"The scheduler's address is {address!r}, but it must have the form tcp://HOST:PORT, "
+            "as `dask scheduler` prints it."
+        )
     try:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
@@ -73,10 +85,13 @@ def _connect(distributed: Any, address: str) -> Any:
             "with `dask scheduler` and give the address that it prints, or leave out --scheduler "
             "to run on this machine."
         ) from None
-    except ValueError as error:
-        raise ValueError(
-            f"The scheduler's address is {address!r} ({error}). Write it as tcp://HOST:PORT."
-        ) from None
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"Dask cannot connect to {address}: {error}") from None
+
+
+def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback when a client is closed while it reconnects, which is no fault."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _warn_of_idle_hardware(client: Any) -> None:

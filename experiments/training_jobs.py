@@ -7,17 +7,22 @@ from functools import cache
 from pathlib import Path
 
 from labelnoise.experiments.config import RunConfig
-from labelnoise.experiments.datasets import DATASETS
+from labelnoise.experiments.datasets import DATASETS, load_dataset
 from labelnoise.experiments.execution import Execution, OutOfTimeError
 from labelnoise.experiments.jobs import Job, Outcome, run_jobs, slug
 from labelnoise.experiments.presets import OURS
 from labelnoise.experiments.runs import is_finished, read_run, train
+from labelnoise.experiments.sweeps import Kind
 from labelnoise.methods.training import DivergedError
+from labelnoise.simulate.intervals import proportion
+from labelnoise.simulate.noise import parse_noise
 from labelnoise.storage.documents import Document
 
 
 def training_job(label: str, config: RunConfig, origins: dict[str, str]) -> Job:
     """The job's result is a `Run` as a document."""
+    if isinstance(config.noise, str) and config.noise.partition(":")[0] not in ("none", "human"):
+        parse_noise(config.noise)  # A misspelt noise is refused before any job runs.
     name, contents = f"{slug(label)}-seed{config.seed}", _contents_digest(config.data)
     # Defaults are left out, so that a setting added in a later release renames no job.
     settings = {
@@ -37,8 +42,17 @@ def run_training_jobs(jobs: Sequence[Job], folder: Path, execution: Execution) -
         if not (folder / job.file_name).exists() and is_finished(folder / job.settings["folder"])
     }
     others = [job for index, job in enumerate(jobs) if index not in found]
+    if not execution.scheduler:
+        _refuse_unknown_data(others, execution)
     outcomes = iter(run_jobs(others, folder, execution))
     return [found.get(index) or next(outcomes) for index in range(len(jobs))]
+
+
+def _refuse_unknown_data(jobs: Sequence[Job], execution: Execution) -> None:
+    for job in jobs:
+        config = RunConfig.of(job.settings["config"])
+        if config.data not in DATASETS and not job.settings["contents"]:
+            load_dataset(config.data, execution.folders, config.image_size)
 
 
 def _train(settings: Document, execution: Execution) -> Document:
@@ -56,6 +70,27 @@ def _train(settings: Document, execution: Execution) -> Document:
     if not run.finished:
         raise OutOfTimeError
     return asdict(run)
+
+
+def _metrics(run: Document) -> Document:
+    """The last epoch's metrics, and the best epoch's accuracy."""
+    data, last = run["record"]["data"], run["history"][-1]
+    best = max(run["history"], key=lambda epoch: epoch["test_accuracy"])
+    metrics = {}
+    for name, epoch in (("test_accuracy", last), ("best_test_accuracy", best)):
+        accuracy = epoch["test_accuracy"]
+        interval = proportion(round(accuracy * data["test_size"]), data["test_size"], alpha=0.05)
+        metrics |= {name: accuracy, f"{name}.low": interval.low, f"{name}.high": interval.high}
+    counts = {"best_epoch": best["epoch"], "test_examples": data["test_size"]}
+    return metrics | counts | last | {"realized_noise_rate": data["noise_rates"]["realized"]}
+
+
+TRAINING = Kind(
+    run_training_jobs,
+    _metrics,
+    notes=lambda run: run["record"]["notes"],
+    headline=("test_accuracy", "best_test_accuracy", "test_ece"),
+)
 
 
 def _contents_digest(data: str) -> str | None:

@@ -1,11 +1,12 @@
 """A run's settings, from a preset's name, a TOML or JSON file, and the command line."""
 
 import tomllib
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from labelnoise.experiments.presets import PRESETS, Settings
-from labelnoise.storage.documents import Format
+from labelnoise.storage.documents import Document, Format
 from labelnoise.storage.text import read_json, read_text
 from labelnoise.theory.transition import as_transition
 
@@ -14,13 +15,23 @@ CONFIG = Format("labelnoise-config", 1)
 _MAX_CONFIG_BYTES = 16 * 2**20
 
 
-def read_config(source: str | None) -> tuple[Settings, str | None]:
+def read_config(source: str | None) -> tuple[Document, str | None]:
     """The settings and the preset that `source` gives. A file may name a preset to start from."""
+    # Imported here so that a sweep of simulations does not wait for torch.
+    from labelnoise.experiments.presets import PRESETS
+
     if source is None or source in PRESETS:
         return {}, source
     path = Path(source).expanduser()
     if not path.exists():
         raise ValueError(f"{source} is neither a file nor a preset ({', '.join(PRESETS)}).")
+    settings = read_settings(path, CONFIG, example='data = "digits"')
+    preset = settings.pop("preset", None)
+    return underscored(settings), preset and str(preset)
+
+
+def read_settings(path: Path, kind: Format, example: str) -> Document:
+    """The entries of a TOML or JSON file. One written by hand need not name its format."""
     try:
         document = (
             read_json(path)
@@ -29,19 +40,35 @@ def read_config(source: str | None) -> tuple[Settings, str | None]:
         )
     except tomllib.TOMLDecodeError as error:
         raise ValueError(
-            f'{path} is not valid TOML: {error}. Text needs quotes, as in noise = "symmetric:0.5".'
+            f"{path} is not valid TOML: {error}. Give each key once, and put text in straight "
+            'quotes, as in noise = "symmetric:0.5".'
         ) from None
+    except RecursionError:
+        raise ValueError(f"{path} is nested too deeply to read.") from None
     if not isinstance(document, dict) or not document:
-        raise ValueError(f'{path} holds no settings. Give at least one, as in data = "digits".')
-    settings = CONFIG.check({"format": CONFIG.name, "format_version": 1} | document, path)
-    del settings["format"], settings["format_version"]
-    preset = settings.pop("preset", None)
-    return {name.replace("-", "_"): value for name, value in settings.items()}, preset and str(
-        preset
-    )
+        raise ValueError(f"{path} holds no settings. Give at least one, as in {example}.")
+    entries = kind.check({"format": kind.name, "format_version": 1} | document, path)
+    del entries["format"], entries["format_version"]
+    return entries
 
 
-def parse_assignments(assignments: list[str]) -> Settings:
+def underscored(settings: Document) -> Document:
+    """Accept train-size, as the command line spells it, for train_size."""
+    for name in settings:
+        if "-" in name and name.replace("-", "_") in settings:
+            raise ValueError(f"Both {name} and {name.replace('-', '_')} are given. Keep one.")
+    return {name.replace("-", "_"): value for name, value in settings.items()}
+
+
+def refuse_unknown(names: Iterable[str], known: Sequence[str], what: str, advice: str = "") -> None:
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name.lower(), known, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
+            raise ValueError(f"Unknown {what} {name!r:.40}. {hint} {advice}".rstrip())
+
+
+def parse_assignments(assignments: list[str]) -> Document:
     """Settings from NAME=VALUE texts. A value is read as TOML, or else taken as plain text."""
     settings = {}
     for assignment in assignments:
@@ -56,7 +83,7 @@ def parse_assignments(assignments: list[str]) -> Settings:
     return settings
 
 
-def with_matrices_read(settings: Settings) -> Settings:
+def with_matrices_read(settings: Document) -> Document:
     """Put each matrix file's content in place of its name, so that the stored config is whole."""
     return settings | {
         name: _read_matrix(Path(value))

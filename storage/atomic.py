@@ -37,8 +37,8 @@ def explaining_a_full_disk(path: Path) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise DiskFullError(
-            f"Cannot write {path}: {error.strerror}. What was stored before is intact. Make room "
-            "on the disk, and run the same command again."
+            f"{error.strerror}, so {path} was not written. What was stored before is intact. Make "
+            "room on the disk, and run the same command again."
         ) from error
 
 

@@ -9,11 +9,12 @@ from safetensors.torch import load_file
 
 from labelnoise.experiments import monitoring
 from labelnoise.experiments.config import METHODS
+from labelnoise.experiments.execution import Execution
 from labelnoise.experiments.experiment import Experiment
-from labelnoise.experiments.grids import Cell, run_cell
+from labelnoise.experiments.grids import Cell, run_cells
 from labelnoise.experiments.labelling import Examples
 from labelnoise.experiments.presets import resolve
-from labelnoise.experiments.runs import Execution, read_run, train
+from labelnoise.experiments.runs import read_run, train
 from labelnoise.experiments.summaries import summarize
 from labelnoise.methods.training import DivergedError
 from labelnoise.storage.locks import sole_writer
@@ -162,12 +163,12 @@ def test_dividemix_memorizes_fewer_wrong_labels_than_plain_training(tmp_path):
 def test_a_search_is_settled_without_the_test_labels(tmp_path, monkeypatch):
     rates = [{"learning_rate": rate} for rate in (1e-6, 0.02)]
     cell = Cell("digits", "noise", "none", SMALL | {"validation_share": 0.3}, candidates=rates)
-    honest = run_cell(cell, range(1), {}, tmp_path / "honest", WHOLE).runs[0]
+    honest = run_cells([cell], range(1), {}, tmp_path / "honest", WHOLE)[0].runs[0]
     scores = monitoring.held_out_metrics
     monkeypatch.setattr(
         monitoring, "held_out_metrics", lambda logits, labels: scores(-logits, labels)
     )
-    inverted = run_cell(cell, range(1), {}, tmp_path / "inverted", WHOLE).runs[0]
+    inverted = run_cells([cell], range(1), {}, tmp_path / "inverted", WHOLE)[0].runs[0]
     assert inverted.history[-1]["test_accuracy"] < honest.history[-1]["test_accuracy"]
     assert (
         honest.record["config"]["learning_rate"]
@@ -185,12 +186,39 @@ def test_a_cell_with_a_failed_seed_has_no_mean(tmp_path, monkeypatch):
         return advance(experiment)
 
     monkeypatch.setattr(Experiment, "advance", fail_second_seed)
-    row = summarize(run_cell(Cell("digits", "noise", "none", SMALL), range(2), {}, tmp_path, WHOLE))
+    cell = Cell("digits", "noise", "none", SMALL)
+    row = summarize(run_cells([cell], range(2), {}, tmp_path, WHOLE)[0])
     assert (row["status"], row["mean"], row["problem"]) == (
         "failed",
         None,
         "The loss became nan in epoch 1.",
     )
+
+
+def test_a_suite_resumes_in_mid_run_and_accepts_run_folders_without_jobs(tmp_path, monkeypatch):
+    def run(folder, execution):
+        return run_cells([Cell("digits", "noise", "none", SMALL)], range(1), {}, folder, execution)
+
+    (whole,) = run(tmp_path / "whole", WHOLE)
+    with monkeypatch.context() as patch:
+        saved = property(lambda _: any(tmp_path.glob("sliced/*/metrics.jsonl")))
+        patch.setattr(Execution, "out_of_time", saved)
+        assert run(tmp_path / "sliced", WHOLE)[0].status == "unfinished"
+    (sliced,) = run(tmp_path / "sliced", WHOLE)
+    assert [each["first_epoch"] for each in sliced.runs[0].record["slices"]] == [1, 2]
+    assert sliced.runs[0].history == whole.runs[0].history
+
+    next(tmp_path.glob("whole/*.json")).unlink()
+    assert run(tmp_path / "whole", ONE_EPOCH) == [whole]
+
+
+def test_a_suite_does_not_serve_results_of_user_data_that_have_changed(tmp_path):
+    path, x = tmp_path / "mine.npz", np.random.default_rng(0).random((20, 3))
+    cell, histories = Cell("mine", "none", "none", {"data": str(path), "epochs": 1}), []
+    for inputs in (x, x[::-1]):
+        np.savez(path, x=inputs, y=np.arange(20) % 2)
+        histories.append(run_cells([cell], range(1), {}, tmp_path, WHOLE)[0].runs[0].history)
+    assert histories[0] != histories[1]
 
 
 def test_vertex_shares_tell_the_three_vertices_apart():

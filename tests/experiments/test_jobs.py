@@ -1,0 +1,148 @@
+import importlib
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+from threadpoolctl import threadpool_limits
+
+from labelnoise.experiments import hardware, pool
+from labelnoise.experiments.execution import Execution
+from labelnoise.experiments.jobs import Job, run_jobs
+from labelnoise.storage.locks import sole_writer
+
+SERIAL = Execution(device="cpu")
+TOO_LATE = replace(SERIAL, deadline=0)
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    log = tmp_path / "started.log"
+    log.touch()
+    monkeypatch.setenv("TOY_LOG", str(log))
+    draw = importlib.import_module("toy_jobs").draw
+    return SimpleNamespace(
+        job=lambda seed, trouble=None: Job("toy", draw, {"seed": seed, "trouble": trouble}),
+        started=lambda: [int(line.split()[0]) for line in log.read_text().splitlines()],
+        processes=lambda: {int(line.split()[1]) for line in log.read_text().splitlines()},
+    )
+
+
+def test_jobs_run_in_order_in_this_process_and_only_once(tmp_path, toy):
+    first = run_jobs([toy.job(seed) for seed in (2, 0, 2)], tmp_path, SERIAL)
+    again = run_jobs([toy.job(seed) for seed in (1, 0, 2)], tmp_path, SERIAL)
+    assert (toy.started(), toy.processes()) == ([2, 0, 1], {os.getpid()})
+    assert again[1:] == first[1:]
+    assert first[0] == first[2] != first[1]
+
+
+def test_a_job_that_goes_wrong_says_how_and_is_tried_again(tmp_path, toy):
+    jobs = [toy.job(0, trouble) for trouble in ("value", "key", "nan", "data", "time", None)]
+    outcomes = run_jobs(jobs, tmp_path, SERIAL)
+    statuses = [outcome.status for outcome in outcomes]
+    assert statuses == ["failed"] * 3 + ["no data", "unfinished", "finished"]
+    assert [outcome.problem for outcome in outcomes[:2]] == ["as asked", "KeyError: 'as asked'"]
+    run_jobs(jobs, tmp_path, SERIAL)
+    assert len(toy.started()) == 6 + 5
+
+
+def test_no_job_starts_after_the_deadline(tmp_path, toy, monkeypatch):
+    monkeypatch.setattr(Execution, "out_of_time", property(lambda _: bool(toy.started())))
+    outcomes = run_jobs([toy.job(0), toy.job(1)], tmp_path, SERIAL)
+    assert [outcome.status for outcome in outcomes] == ["finished", "unfinished"]
+
+
+def test_a_busy_folder_can_be_read_but_not_worked_on(tmp_path, toy):
+    jobs = [toy.job(0), toy.job(1)]
+    (stored,) = run_jobs(jobs[:1], tmp_path, SERIAL)
+    with sole_writer(tmp_path):
+        assert run_jobs(jobs, tmp_path, TOO_LATE)[0] == stored
+        with pytest.raises(ValueError, match="Another process"):
+            run_jobs(jobs, tmp_path, SERIAL)
+
+
+def test_a_damaged_job_is_named(tmp_path, toy):
+    (tmp_path / toy.job(0).file_name).write_text('{"format": "labelnoise-job", "format_ver')
+    with pytest.raises(ValueError, match=r"toy-\w+\.json is not valid.*delete the file"):
+        run_jobs([toy.job(0)], tmp_path, SERIAL)
+
+
+def test_a_file_name_is_safe_and_ignores_the_order_of_settings():
+    first, second = (Job("../a b/é", print, each) for each in ({"x": 1, "y": 2}, {"y": 2, "x": 1}))
+    assert first.file_name == second.file_name
+    assert Path(first.file_name).name == first.file_name
+
+
+def test_a_pool_gives_the_serial_results_and_outlives_a_worker(tmp_path, toy, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    jobs = [toy.job(seed) for seed in range(6)]
+    pooled = run_jobs([toy.job(9, "death"), *jobs], tmp_path / "pool", replace(SERIAL, workers=2))
+    assert os.getpid() not in toy.processes()
+    assert (pooled[0].status, pooled[0].problem[:15]) == ("failed", "Its worker died")
+    with threadpool_limits(2):
+        serial = run_jobs(jobs, tmp_path / "serial", SERIAL)
+    assert [each.result for each in pooled[1:]] == [each.result for each in serial]
+    assert serial[0].result["threads"] == [1]
+
+
+def test_a_job_has_one_torch_thread_and_the_caller_gets_its_own_back(monkeypatch):
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
+    with hardware.torch_threads(2):
+        with hardware.one_thread():
+            assert (torch.get_num_threads(), os.environ["MKL_NUM_THREADS"]) == (1, "1")
+        assert (torch.get_num_threads(), os.environ.get("MKL_NUM_THREADS")) == (2, None)
+
+
+def test_workers_end_when_the_client_is_killed(tmp_path, toy):
+    code = f"""
+from pathlib import Path
+from toy_jobs import draw
+from labelnoise.experiments.jobs import Execution, Job, run_jobs
+jobs = [Job("toy", draw, dict(seed=seed, trouble="hang")) for seed in range(2)]
+run_jobs(jobs, Path({str(tmp_path)!r}), Execution(device="cpu", workers=2))
+"""
+    command = [sys.executable, "-B", "-c", code]
+    with subprocess.Popen(command, cwd=Path(__file__).parent, stderr=subprocess.DEVNULL) as client:
+        while len(toy.started()) < 2 and client.poll() is None:
+            time.sleep(0.05)
+        workers = [psutil.Process(pid) for pid in toy.processes()]
+        client.kill()
+    assert len(workers) == 2
+    assert psutil.wait_procs(workers, timeout=30)[1] == []
+
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda gpu: SimpleNamespace(uuid=gpu[-1])
+    )
+
+
+@pytest.mark.parametrize(
+    ("device", "workers", "expected"),
+    [
+        ("auto", None, ["cuda:0", "cuda:1"]),
+        ("cuda", 8, ["cuda:0", "cuda:1"]),
+        ("cuda:1", 8, ["cuda:1"]),
+        ("auto", 1, ["cuda:0"]),
+        ("cpu", 3, ["cpu"] * 3),
+    ],
+)
+def test_no_two_local_workers_share_a_gpu(two_gpus, device, workers, expected):
+    assert pool.worker_devices(Execution(device=device, workers=workers)) == expected
+
+
+def test_a_cluster_worker_takes_a_gpu_that_no_other_holds(two_gpus):
+    with hardware.free_device("auto") as first, hardware.free_device("auto") as second:
+        assert (first, second) == ("cuda:0", "cuda:1")
+    with hardware.free_device("auto") as third:
+        assert third == "cuda:0"
