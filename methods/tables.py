@@ -1,5 +1,6 @@
 """A user's table and labels, turned into numbers that a learner can take."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,18 @@ from labelnoise.theory.probability import Array
 
 MAX_CATEGORIES = 100
 
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|idx|index|row([ _]?(no|number))?|unnamed: \d+)"
+    r"|.*[a-z]I[Dd]"
+)
+# Among fewer rows than this, the values of a real feature can easily all differ.
+_ROWS_TO_JUDGE = 20
 
-def encode_labels(y: Any) -> tuple[Array, Array]:
-    """The two classes in sorted order, and each label as -1 for the first or +1 for the second."""
+
+def index_labels(y: Any) -> tuple[Array, Array]:
+    """The two or more classes in sorted order, and each label's position among them."""
     if y is None:
-        raise ValueError("NDXClassifier requires y to be passed, but the target y is None.")
+        raise ValueError("The classifier requires y to be passed, but the target y is None.")
     # Before any conversion, since numpy turns a NaN in a list of strings into the text "nan".
     if (missing := np.atleast_1d(pd.isna(np.asarray(y, dtype=object)))).any():
         raise ValueError(
@@ -37,12 +45,24 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
             f"y mixes {' and '.join(kinds)}, but its labels must be of one type. Convert them."
         ) from error
     if len(classes) < 2:
-        raise ValueError(f"y holds one class, {classes.tolist()}, but NDX needs rows of two.")
+        raise ValueError(
+            f"y holds one class, {classes.tolist()}, but it needs rows of at least two."
+        )
+    return classes, index
+
+
+def is_continuous(classes: Array) -> bool:
+    """Whether these look like measurements, and not the names of classes."""
+    return len(classes) > 2 and classes.dtype.kind == "f" and bool((classes % 1).any())
+
+
+def encode_labels(y: Any) -> tuple[Array, Array]:
+    """The two classes in sorted order, and each label as -1 for the first or +1 for the second."""
+    classes, index = index_labels(y)
     if len(classes) > 2:
-        continuous = labels.dtype.kind == "f" and (classes % 1).any()
         raise ValueError(
             f"Only binary classification is supported. y holds {len(classes)} "
-            f"{'continuous values' if continuous else 'classes'}, starting with "
+            f"{'continuous values' if is_continuous(classes) else 'classes'}, starting with "
             f"{classes[:3].tolist()}. Keep two, or wrap the classifier in OneVsRestClassifier."
         )
     return classes, 2.0 * index - 1
@@ -58,6 +78,27 @@ def as_table(X: Any) -> pd.DataFrame | Array:
         if "could not convert string" in str(error):
             raise ValueError(f"X: {error}. For categories, pass a pandas DataFrame.") from error
         raise
+
+
+def names_rows(column: pd.Series) -> bool:
+    """Whether a column is an ID, which says nothing about a new row.
+
+    A `store_id` with a few values is a feature, and so are floats under any other heading.
+    """
+    values = column.dropna()
+    if len(values) < 2 or types.is_bool_dtype(values):
+        return False
+    numeric = not _is_categorical(values)
+    distinct = values.nunique()
+    if _ID_NAME.fullmatch(str(column.name)):
+        return distinct == len(values) or distinct >= max(_ROWS_TO_JUDGE, len(values) / 4)
+    if len(values) < _ROWS_TO_JUDGE:
+        return False
+    if not numeric:
+        return distinct >= 0.9 * len(values)
+    # Measurements within this span would repeat about five times or more.
+    crowded = float(values.max()) - float(values.min()) < len(values) ** 2 / 10
+    return types.is_integer_dtype(values) and distinct == len(values) and crowded
 
 
 class TableEncoder:
@@ -80,6 +121,11 @@ class TableEncoder:
             self.imputer = SimpleImputer(strategy="median", keep_empty_features=True)
             self.scaler = StandardScaler().set_output(transform="default")
             self.scaler.fit(self.imputer.set_output(transform="default").fit_transform(numbers))
+
+    @property
+    def width(self) -> int:
+        """The number of encoded columns."""
+        return len(self.gappy) + int(self.gappy.sum()) + sum(map(len, self.categories.values()))
 
     def __call__(self, table: pd.DataFrame | Array) -> Array:
         numbers = self._numbers(table)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from labelnoise.methods.arguments import check_count
+from labelnoise.methods.folds import stratified_folds
 from labelnoise.theory.probability import Array
 
 FOLDS = 5
@@ -16,13 +17,13 @@ HOLD_OUT_FROM = 5000
 def split(cv: Any, features: Array, signs: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Two masks of shape F x N: the rows that each fold trains on, and those it is scored on."""
     if isinstance(cv, str) and cv == "auto":
-        held_out = _stratified(signs, min(FOLDS, len(signs)), rng)
+        held_out = stratified_folds(signs, min(FOLDS, len(signs)), rng)
         held_out = held_out[:1] if len(signs) >= HOLD_OUT_FROM else held_out
         return ~held_out, held_out
     if isinstance(cv, Integral):
         if (folds := check_count("cv", cv, 2)) > len(signs):
             raise ValueError(f"cv is {cv}, but there are only {len(signs)} rows. Use fewer folds.")
-        held_out = _stratified(signs, folds, rng)
+        held_out = stratified_folds(signs, folds, rng)
         return ~held_out, held_out
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, list | tuple)):
         raise ValueError(
@@ -36,9 +37,3 @@ def split(cv: Any, features: Array, signs: Array, rng: np.random.Generator) -> t
     if not pairs or not masks.any(axis=-1).all():
         raise ValueError("cv has an empty split, but each needs rows to train on and to score on.")
     return masks[0], masks[1]
-
-
-def _stratified(signs: Array, folds: int, rng: np.random.Generator) -> Array:
-    """Deals each class round the folds. Unlike StratifiedKFold, it takes a class of one row."""
-    order = np.lexsort((rng.random(len(signs)), signs))
-    return np.argsort(order) % folds == np.arange(folds)[:, None]

@@ -1,0 +1,1 @@
+"""NoiseRobustClassifier: several learners, blended under the noise that held-out labels show."""

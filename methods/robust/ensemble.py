@@ -1,0 +1,94 @@
+"""The whole fit: learners, then a model of the noise, then their blend under it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from labelnoise.methods.robust.additive import fit_additive
+from labelnoise.methods.robust.bases import kernel_basis, linear_basis
+from labelnoise.methods.robust.blend import Blend, BlendPosterior
+from labelnoise.methods.robust.logistic import fit_logistic
+from labelnoise.methods.robust.noise_models import (
+    NOISE_MODELS,
+    NONE,
+    Comparison,
+    choose,
+    estimable_models,
+    fit_rivals,
+)
+from labelnoise.methods.robust.ridge import fit_ridge
+from labelnoise.methods.robust.task import Fit, Predictor, Task
+from labelnoise.methods.robust.trees import fit_boosting, fit_forest, suits_boosting
+from labelnoise.theory.probability import Array
+
+AUTO, GIVEN = "auto", "given"
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """All that prediction needs."""
+
+    learners: dict[str, Predictor]
+    blend: Blend
+
+    def __call__(self, features: Array) -> Array:
+        return self.blend({name: predict(features) for name, predict in self.learners.items()})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`noise` is one of `NOISE_MODELS` or `GIVEN`. `comparisons` are empty unless it was chosen."""
+
+    noise: str
+    fits: dict[str, Fit]
+    blend: Blend
+    comparisons: list[Comparison] = field(default_factory=list)
+
+    @property
+    def ensemble(self) -> Ensemble:
+        return Ensemble({name: fit.predict for name, fit in self.fits.items()}, self.blend)
+
+    @property
+    def held_out(self) -> Array:
+        """The clean posterior of each training row, from learners that did not see its label."""
+        return self.blend({name: fit.held_out for name, fit in self.fits.items()})
+
+
+def fit_ensemble(task: Task, noise: str | Array) -> Outcome:
+    """`noise` is `AUTO`, one of `NOISE_MODELS`, or a known T."""
+    bases = {"logistic": linear_basis(task), "kernel logistic": kernel_basis(task)}
+    uncorrected = {
+        "kernel ridge": fit_ridge(task, bases["kernel logistic"]),
+        "sparse additive": fit_additive(task),
+        "forest": fit_forest(task),
+    }
+    if suits_boosting(task):
+        uncorrected["boosting"] = fit_boosting(task)
+
+    def all_learners(T: Array) -> dict[str, Fit]:
+        return {name: fit_logistic(task, basis, T) for name, basis in bases.items()} | uncorrected
+
+    def under(name: str, T: Array, comparisons: list[Comparison]) -> Outcome:
+        fits = all_learners(T)
+        return Outcome(name, fits, BlendPosterior(task, fits, T).most_probable(), comparisons)
+
+    if not isinstance(noise, str):
+        return under(GIVEN, noise, [])
+    if noise == NONE:
+        return under(NONE, np.eye(task.classes), [])
+
+    # The forward-corrected learners need a T, so the others first estimate one on their own.
+    models = (
+        estimable_models(task) if noise == AUTO else NOISE_MODELS[: NOISE_MODELS.index(noise) + 1]
+    )
+    pilot = fit_rivals(task, uncorrected, models)
+    fits = all_learners(pilot[choose(models[1:], pilot)[0] if noise == AUTO else noise].T)
+    rivals = fit_rivals(task, fits, models, pilot)
+    if noise != AUTO:
+        return Outcome(noise, fits, rivals[noise])
+
+    witnesses = [fit_rivals(task, {name: fits[name]}, models, rivals) for name in bases]
+    chosen, comparisons = choose(models, rivals, witnesses)
+    if chosen == NONE:
+        return under(NONE, np.eye(task.classes), comparisons)
+    return Outcome(chosen, fits, rivals[chosen], comparisons)

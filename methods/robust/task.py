@@ -1,0 +1,69 @@
+"""What every learner is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from labelnoise.theory.probability import Array
+
+Predictor = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Task:
+    """N x D `features`, noisy `labels` from 0 to `classes` - 1, and F x N masks of `folds`."""
+
+    features: Array
+    labels: Array
+    classes: int
+    folds: Array
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def frequencies(self) -> Array:
+        return np.bincount(self.labels, minlength=self.classes) / len(self)
+
+    @cached_property
+    def targets(self) -> Array:
+        """One-hot labels less their mean, N x K."""
+        return (self.labels[:, None] == np.arange(self.classes)) - self.frequencies
+
+    @cached_property
+    def training_rows(self) -> Array:
+        """N x (F + 1): the rows that each fold's model trains on, and last, all of them."""
+        return np.column_stack([*~self.folds, np.ones(len(self), dtype=bool)])
+
+    def held_out(self, predictions: Array) -> Array:
+        """From N x (F + 1) x K predictions, each row's from the model that did not train on it."""
+        return predictions[np.arange(len(self)), self.folds.argmax(axis=0)]
+
+    def plausibility(self, predictions: list[Array]) -> Array:
+        """Weights for rival held-out predictions of `targets`, from their normal likelihoods.
+
+        Under heavy noise many settings fit about equally well, and their average is a safer bet
+        than the one that happens to be best.
+        """
+        errors = np.array([np.square(self.targets - rival).sum() for rival in predictions])
+        return softmax(-len(self) * (self.classes - 1) / 2 * np.log(errors + 1e-12))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained learner.
+
+    Attributes:
+        predict: From features to N x K outputs. It must pickle.
+        held_out: The output for each training row, made without that row's label.
+        scale: "probability" outputs estimate P(noisy label | x) less the labels' frequencies.
+            "linear" ones aim at the same, but can overshoot. "logit" ones are for the clean label.
+    """
+
+    predict: Predictor
+    held_out: Array
+    scale: str
