@@ -4,9 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from labelnoise.experiments.settings import CheckedSettings, Count
+from labelnoise.methods.baselines.registry import BASELINES
 from labelnoise.methods.networks import NETWORKS
 from labelnoise.storage.documents import to_json
 from labelnoise.theory.probability import as_numbers
@@ -37,7 +38,7 @@ METHODS = {
     "fec": Recipe("forward", mixup=True, models=("linear",)),
     "jec": Recipe("forward", mixup=True, models=PRETRAINED_MODELS),
     "dividemix": Recipe(mixup=True),
-}
+} | dict.fromkeys(BASELINES, Recipe())
 
 
 class RunConfig(CheckedSettings):
@@ -67,6 +68,11 @@ class RunConfig(CheckedSettings):
     clean_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
     loss_history: Annotated[int, Field(ge=1, le=100)] = 1
     confidence_penalty: bool = False
+
+    gce_q: Annotated[float, Field(gt=0, le=1)] = 0.7
+    loss_weights: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    peer_weight: NonNegativeFloat = 1.0
+    forget_rate: Annotated[float, Field(ge=0, lt=1)] = 0.2
 
     epochs: Annotated[int, Field(ge=1, le=100_000)] = 30
     optimizer: Literal["sgd", "adamw"] = "sgd"
@@ -117,6 +123,11 @@ class RunConfig(CheckedSettings):
             raise ValueError(
                 f"The method {self.method} needs the model {' or '.join(self.recipe.models)}, "
                 f"not {self.model}."
+            )
+        if self.method in BASELINES and self.labels_per_example > 1:
+            raise ValueError(
+                f"labels_per_example is {self.labels_per_example}, but the method {self.method} "
+                "takes one label for each example."
             )
         if self.encoder is None and (self.model in PRETRAINED_MODELS or self.method == "fec"):
             raise ValueError("This run needs an encoder. Set encoder to a hub name or a folder.")

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from labelnoise.experiments import monitoring
 from labelnoise.experiments.config import PRETRAINED_MODELS, RunConfig
 from labelnoise.experiments.labelling import Examples, LabelledData
+from labelnoise.methods.baselines.base import TrainingSet
+from labelnoise.methods.baselines.registry import BASELINES, BaselineSettings
 from labelnoise.methods.criteria import Criterion
 from labelnoise.methods.devices import CPU, Backend
 from labelnoise.methods.dividemix import DivideMix, DivideMixSettings
@@ -104,6 +106,11 @@ class Experiment:
 
     def _method(self) -> Method:
         config, train = self.config, self.data.train
+        if config.method in BASELINES:
+            data = TrainingSet(
+                train.inputs, train.noisy[:, 0], len(self.data.classes), config.augment
+            )
+            return BASELINES[config.method](data, config.part(BaselineSettings))
         criterion = self._criterion(train)
         alpha = config.mixup_alpha if config.recipe.mixup else 0.0
         if config.method == "dividemix":

@@ -36,9 +36,9 @@ def summarize(result: CellRuns) -> Document:
     ]
     return (
         row
-        | _in_percent(accuracy[:, -1], test_size)
+        | accuracy_in_percent(accuracy[:, -1], test_size)
         | {
-            "best": _in_percent(accuracy.max(axis=1), test_size)
+            "best": accuracy_in_percent(accuracy.max(axis=1), test_size)
             | {"epochs": accuracy.argmax(axis=1) + 1},
             "config": first["config"],
             "origins": first["origins"],
@@ -74,6 +74,6 @@ def accuracy_interval(accuracies: Array | list[float], test_size: int) -> Interv
     return Interval.around(**asdict(across_runs(np.asarray(accuracies))))
 
 
-def _in_percent(accuracies: Array, test_size: int) -> Document:
+def accuracy_in_percent(accuracies: Array, test_size: int) -> Document:
     interval = accuracy_interval(accuracies, test_size)
     return {"mean": 100 * interval.estimate, "low": 100 * interval.low, "high": 100 * interval.high}

@@ -9,12 +9,14 @@ import jinja2
 import matplotlib
 
 from labelnoise.figures import dynamics, ndx, regimes
+from labelnoise.figures.comparison import comparison_plots
+from labelnoise.figures.comparison_tables import comparison_files
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.training import reproduction_plots
 from labelnoise.figures.typeset import data_url, typeset
 from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.documents import Document, Format
-from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE, VERIFICATION
+from labelnoise.storage.results import COMPARISON, REPRODUCTION, RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 
 REPORT_FILE = "report.html"
@@ -35,11 +37,15 @@ _STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
 
 @dataclass(frozen=True)
 class Page:
-    """How one format is shown. The template gets `results`, and `plots` in named groups."""
+    """How one format is shown. The template gets `results`, and `plots` in named groups.
+
+    `exports` gives further text files, by name.
+    """
 
     format: Format
     template: str
     plots: Callable[[Document], Mapping[str, Iterable[Plot]]]
+    exports: Callable[[Document], dict[str, str]] | None = None
 
 
 def _study_plots(results: Document) -> dict[str, Iterable[Plot]]:
@@ -49,6 +55,7 @@ def _study_plots(results: Document) -> dict[str, Iterable[Plot]]:
 PAGES = (
     Page(VERIFICATION, "verification.html", _study_plots),
     Page(REPRODUCTION, "reproduction.html", lambda results: {"suite": reproduction_plots(results)}),
+    Page(COMPARISON, "comparison.html", comparison_plots, comparison_files),
 )
 
 
@@ -79,7 +86,8 @@ def draw_page(page: Page, results: Document, folder: Path) -> list[Path]:
     with matplotlib.rc_context(RC):
         plots = {group: list(map(embed, each)) for group, each in page.plots(results).items()}
         html = _templates().get_template(page.template).render(results=results, plots=plots)
-    files = {REPORT_FILE: html.encode()} | files
+    texts = {REPORT_FILE: html} | (page.exports(results) if page.exports else {})
+    files = {name: text.encode() for name, text in texts.items()} | files
     for name, content in files.items():
         write_atomically(folder / name, content)
     return [folder / name for name in files]

@@ -6,3 +6,4 @@ RESULTS_FILE = "results.json"
 
 VERIFICATION = Format("labelnoise-verification", 1)
 REPRODUCTION = Format("labelnoise-reproduction", 1)
+COMPARISON = Format("labelnoise-comparison", 1)

@@ -3,6 +3,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -68,3 +69,15 @@ def tiny_encoder(tmp_path_factory):
     config = transformers.ResNetConfig(embedding_size=16, hidden_sizes=[16, 32], depths=[1, 1])
     transformers.ResNetModel(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def heart_text():
+    """A made-up table with the layout and the counts of the published heart file."""
+    labels = (np.arange(303) < 165).astype(int)
+    features = np.random.default_rng(0).normal(size=(303, 13)) + labels[:, None] / 2
+    rows = (
+        ",".join([*map("{:.3f}".format, row), str(label)])
+        for row, label in zip(features, labels, strict=True)
+    )
+    return "\n".join([",".join("abcdefghijklmn"), *rows])

@@ -1,6 +1,7 @@
 """One method on one trial, as a job: search, choose on noisy labels, and only then test."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -28,6 +29,7 @@ class Protocol(CheckedSettings):
     betas: Grid = Search.betas
     detach_rho: bool = Search.detach_rho
     max_settings: Count | None = Search.max_settings
+    network: Literal["linear", "mlp"] | None = None
     train_size: Count | None = None
     test_size: Count | None = None
 
@@ -37,7 +39,7 @@ def trial_job(dataset: str, noise: str, method: str, seed: int, protocol: Protoc
     return Job(
         f"{dataset} {noise} {method} seed{seed}",
         _run_job,
-        settings | {"protocol": protocol.model_dump(mode="json")},
+        settings | {"protocol": protocol.model_dump(mode="json", exclude_defaults=True)},
     )
 
 
@@ -68,5 +70,7 @@ def _run_job(settings: Document, execution: Execution) -> Document:
     protocol = Protocol.of(settings["protocol"])
     where = (settings["dataset"], settings["noise"], settings["seed"], execution.folders)
     trial = make_trial(*where, protocol.train_size, protocol.test_size)
+    if protocol.network:
+        trial = replace(trial, problem=replace(trial.problem, network=protocol.network))
     backend = Backend.choose(execution.device, "float32", compile=False)
     return run_trial(trial, settings["method"], protocol.part(Search), backend)

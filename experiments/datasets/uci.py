@@ -29,7 +29,8 @@ _ADULT_NUMBERS = (
 # four in Statlog's numbering.
 _POSITIVE_SEGMENTS = ("CEMENT", "WINDOW", "PATH", "GRASS")
 _CONSTANT_SEGMENT_COLUMN = 3
-BASES = "ACGT"
+_BASES = "ACGT"
+_CUT = "nan"
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ def _segmentation(text: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _splice(text: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-    known = text[text[2].str.fullmatch(f"[{BASES}]{{60}}")].reset_index(drop=True)
+    known = text[text[2].str.fullmatch(f"[{_BASES}]{{60}}")].reset_index(drop=True)
     letters = pd.DataFrame(known[2].map(list).tolist())
-    return letters.astype(pd.CategoricalDtype(list(BASES), ordered=True)), known[0] != "N"
+    return letters.astype(pd.CategoricalDtype(list(_BASES), ordered=True)), known[0] != "N"
 
 
 TABLES = {
@@ -136,7 +137,7 @@ def load_table(name: str, folders: DataFolders) -> Table:
             f"{source.rows:,} with {source.positives:,}. It is truncated or another version. Get "
             f"it again from {source.origin}."
         )
-    short = [row for row, record in enumerate(records) if len(record) < source.fields]
+    short = [row for row, record in enumerate(records) if record[-1] == _CUT]
     return Table(
         features.drop(index=short).reset_index(drop=True).rename(columns=str),
         positive.drop(index=short).to_numpy(dtype="int64"),
@@ -154,7 +155,7 @@ def _records(path: Path, source: Source) -> list[list[str]]:
         if len(fields) == width and has_digits:
             records.append(fields)
         elif records and 1 < len(fields) < width and short_rows < source.short_rows:
-            records.append(fields[:-1])
+            records.append(fields[:-1] + [_CUT] * (width - len(fields) + 1))
             short_rows += 1
         elif records and any(fields):
             raise ValueError(

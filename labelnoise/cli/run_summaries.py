@@ -87,6 +87,42 @@ def print_reproduction(results: Document) -> None:
     print_notes(results["notes"])
 
 
+def print_comparison(results: Document) -> None:
+    def shown(cell: Document | None, style: str = ".1f") -> str:
+        if not cell or cell["mean"] is None:
+            return (cell or {}).get("status", "")
+        interval = (
+            "" if cell["low"] is None else f" ({cell['low']:{style}} to {cell['high']:{style}})"
+        )
+        return f"{cell['mean']:{style}}{interval}"
+
+    references, rows = results["references"], results["rows"]
+    if results["view"] != "shares" and len(rows) > len(results["overall"]):
+        rows = [*rows, *({"dataset": "mean", "noise": ""} | each for each in results["overall"])]
+    print_table(
+        (
+            "Data",
+            "Noise",
+            "Method",
+            "Accuracy, %",
+            "Published",
+            *(f"Minus {m}" for m in references),
+        ),
+        (
+            (
+                *(row[key] for key in ("dataset", "noise", "method")),
+                shown(row),
+                "" if row["published"] is None else f"{row['published']:.1f}",
+                *(shown(row["differences"].get(other), "+.1f") for other in references),
+            )
+            for row in rows
+        ),
+    )
+    for finding in results["findings"]:
+        typer.echo("{claim}: {verdict}. {detail}".format(**finding))
+    print_notes(results["notes"])
+
+
 def print_gpu_check(results: Document) -> None:
     rows = (
         (each["what"], f"{each['error']:.2g}", f"{each['tolerance']:.2g}")

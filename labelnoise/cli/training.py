@@ -5,10 +5,24 @@ from typing import Annotated, Any
 
 import typer
 
-from labelnoise.cli.execution import Compile, DataDir, Device, Download, MaxMinutes, executing
+from labelnoise.cli.execution import (
+    Compile,
+    DataDir,
+    Device,
+    Download,
+    MaxMinutes,
+    Scheduler,
+    Workers,
+    executing,
+)
 from labelnoise.cli.output import AsJson, print_json
 from labelnoise.cli.reports import store_and_draw
-from labelnoise.cli.run_summaries import print_gpu_check, print_reproduction, print_run
+from labelnoise.cli.run_summaries import (
+    print_comparison,
+    print_gpu_check,
+    print_reproduction,
+    print_run,
+)
 from labelnoise.storage.documents import Document
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
 
@@ -41,7 +55,10 @@ def train(
     ] = None,
     method: Annotated[
         str | None,
-        typer.Option(help="none, forward, backward, selection, mixup, fec, jec or dividemix."),
+        typer.Option(
+            help="none, forward, backward, selection, mixup, fec, jec, dividemix, mae, gce, sce, "
+            "apl, dmi, peer, coteaching, plc, ptd or bltm."
+        ),
     ] = None,
     noise: Annotated[
         str | None,
@@ -114,7 +131,8 @@ def reproduce(
         typer.Argument(
             metavar="NAME",
             help="fc-digits, fc-collapse, fc-off-diagonal, fc-cifar10h, fc-fec or fc-presets; "
-            "with a GPU, fc-120, fc-figure1 or fc-table.",
+            "with a GPU, fc-120, fc-figure1 or fc-table; ndx-table1 to ndx-table8, ndx-figure1, "
+            "ndx-figure2 or ndx-instance-noise.",
         ),
     ],
     datasets: Annotated[
@@ -131,32 +149,34 @@ def reproduce(
     device: Device = "auto",
     compile: Compile = None,
     max_minutes: MaxMinutes = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a named set of experiments against the theory.
+    """Run a paper's experiments, and compare the results with its own.
 
     Running the same command again resumes it. Exits with status 1 if a row failed or lacks data.
     """
     from labelnoise.paper_checks import reproduce as suites
     from labelnoise.storage.locks import sole_writer
 
-    suites.find_suite(name)
+    kind = suites.format_of(name)
     folder = out or Path("runs", name)
     changes = _changes(assignments, epochs=epochs, train_size=train_size, test_size=test_size)
     chosen = [dataset.strip() for dataset in datasets.split(",") if dataset.strip()]
-    REPRODUCTION.check_replaceable(folder / RESULTS_FILE, name=name)
+    kind.check_replaceable(folder / RESULTS_FILE, name=name)
     with (
         sole_writer(folder),
-        executing(data_dir, download, device, compile, max_minutes) as execution,
+        executing(
+            data_dir, download, device, compile, max_minutes, workers=workers, scheduler=scheduler
+        ) as execution,
     ):
-        results = suites.reproduce(
-            name, folder / "runs", execution, datasets=chosen, trials=trials, changes=changes
-        )
-        report = store_and_draw(REPRODUCTION, results, folder, execution.progress)
+        results = suites.reproduce(name, folder / "runs", execution, chosen, trials, changes)
+        report = store_and_draw(kind, results, folder, execution.progress)
     if as_json:
-        print_json(REPRODUCTION.stamp(results))
+        print_json(kind.stamp(results))
     else:
-        print_reproduction(results)
+        (print_reproduction if kind == REPRODUCTION else print_comparison)(results)
         typer.echo(f"Report: {report}")
     raise typer.Exit(
         1 if any(row["status"] in ("failed", "no data") for row in results["rows"]) else 0

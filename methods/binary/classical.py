@@ -27,6 +27,10 @@ _LIGHTGBM_DEFAULTS = {
 }
 
 
+def always_positive(problem: Problem, search: Search) -> list[Scored]:
+    return [Scored({}, np.ones(len(problem.validation)), np.ones(len(problem.test)))]
+
+
 def logistic_regression(problem: Problem, search: Search) -> list[Scored]:
     """With a ridge penalty of strength 1 / C."""
     train, validation, test = _matrices(problem)

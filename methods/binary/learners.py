@@ -78,6 +78,7 @@ LEARNERS: dict[str, Learner] = {
     "SCE": NetworkLearner(lambda b: RobustLoss(b.data, sce, alpha=0.1, beta=1.0)),
     "Logistic": classical.logistic_regression,
     "LightGBM": classical.early_stopped_boosting,
+    "Always positive": classical.always_positive,
 }
 
 

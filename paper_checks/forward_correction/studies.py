@@ -149,11 +149,11 @@ def escape(_: Lab) -> Document:
 def digits(lab: Lab) -> Document:
     # Imported here so that the other studies do not wait for torch.
     from labelnoise.experiments.execution import Execution
-    from labelnoise.paper_checks.reproduce import reproduce
+    from labelnoise.paper_checks.forward_correction.reproduce import run_suite
 
     with TemporaryDirectory() as folder:
         execution = Execution(device="cpu", progress=lab.progress)
-        return reproduce("fc-digits", Path(folder), execution, first_seed=lab.seed)
+        return run_suite("fc-digits", Path(folder), execution, first_seed=lab.seed)
 
 
 STUDIES: dict[str, Callable[[Lab], Document]] = {

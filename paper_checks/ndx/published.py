@@ -94,5 +94,13 @@ CHOSEN_PAIRS = {
 DISJOINT = tuple(map(Fraction, ("79.08", "64.42", "68.38", "60.11", "67.11", "61.30")))
 JOINT = tuple(map(Fraction, ("92.34", "68.25", "79.90", "62.87", "73.09", "61.79")))
 
+# Table 8, in percent: the five tables, then the pairs of CIFAR-10, Speakers and Clothing1M.
+POSITIVE_SHARES = (
+    *(24, 35, 49, 58, 46),
+    *(50, 50, 50, 50, 50),
+    *(43, 56, 55, 49, 48),
+    *(48, 50, 52, 48, 48, 50, 51, 51, 48, 51),
+)
+
 # Appendix A.8: (positives, rows).
 CLASS_COUNTS = {"Adult": (11_687, 48_842), "Diabetes": (268, 768)}

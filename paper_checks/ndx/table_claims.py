@@ -267,8 +267,9 @@ CLAIMS = (
         "The training results",
         "NDX trains better classifiers than the other methods do.",
         "not_checkable",
-        remark="That takes retraining on the paper's data. The synthetic runs here test its "
-        "premise on a small scale, and decide nothing about its own numbers.",
+        remark="That takes retraining on the paper's data, which `labelnoise reproduce` does. The "
+        "synthetic runs here test its premise on a small scale, and decide nothing about its own "
+        "numbers.",
         studies=("ndx_premise",),
     ),
 )

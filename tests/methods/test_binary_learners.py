@@ -17,7 +17,8 @@ from labelnoise.methods.training import DivergedError, Optimization, Trainer
 from stacked_grid import train_alone
 
 SMALL = Search(epochs=5, batch_size=32, learning_rates=(0.02, 0.2), lambdas=(0.5, 2), betas=(1, 7))
-NETWORKS = [name for name in LEARNERS if name not in ("Logistic", "LightGBM", "NDX (GBM)")]
+TRAINED = [name for name in LEARNERS if name != "Always positive"]
+NETWORKS = [name for name in TRAINED if name not in ("Logistic", "LightGBM", "NDX (GBM)")]
 
 
 def blobs(count=300, flips=0.2):
@@ -30,7 +31,7 @@ def blobs(count=300, flips=0.2):
     return Problem(TrainingSet(train, noisy[0], 2), validation, noisy[1], test, "mlp", 3), clean[2]
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", TRAINED)
 def test_every_learner_sees_through_the_noise_on_an_easy_problem(name):
     problem, truth = blobs()
     search = Search(epochs=10, batch_size=32, learning_rates=(0.01, 0.3), max_settings=2)

@@ -1,0 +1,232 @@
+"""The NDX paper's tables and figures, as comparisons that `labelnoise reproduce` can run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Literal
+
+from labelnoise.paper_checks.ndx import published
+from labelnoise.storage.documents import Document
+
+NORMAL, NDX, BOOSTED, DISJOINT = "Normal", "NDX (NN)", "NDX (GBM)", "NDX (disjoint)"
+THE_PAPERS_BASELINES = (
+    NORMAL, "BCN", "UB", "DMI", "Peer", "APL", "PTD", "BLTM", "GCE", "Coteaching+", "Forward",
+    "Backward", "PLC",
+)  # fmt: skip
+_NETWORKS = (*THE_PAPERS_BASELINES, NDX, "MAE", "SCE")
+_FOR_TABLES = (*THE_PAPERS_BASELINES, NDX, BOOSTED, "MAE", "SCE", "Logistic", "LightGBM")
+
+_TABLES = ("adult", "diabetes", "heart", "segmentation", "splice")
+_PAIRS = ("0v1", "2v3", "4v5", "6v7", "8v9")
+_CIFAR, _SPEAKERS = (tuple(f"{data}:{pair}" for pair in _PAIRS) for data in ("cifar10", "speakers"))
+_CLOTHING = tuple(
+    f"clothing1m:{pair}"
+    for pair in ("6v8", "6v7", "6v9", "1v6", "2v6", "0v2", "2v9", "2v11", "1v7", "0v11")
+)
+_TABLE_7_PAIRS = ("speakers:0v4", "speakers:2v7", "speakers:5v6")
+_XIA, _TABLE_7_NOISE = ("xia:0.28", "xia:0.44"), ("xia:0.2", "xia:0.4")
+_MATCHED = tuple(f"boundary:{rate}" for rate in (0.15, 0.3, 0.45))
+_WARM_UPS = {f"Warm-up {share:g}": share for share in (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)}
+# The spoken digits have six speakers.
+_STAND_INS = ("fsdd:0v1", "fsdd:2v3", "fsdd:4v5")
+
+Key = tuple[str, str, str]
+"""A data set, a noise and a method."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A claim that `method` is more accurate than each of `against`, by default under any noise."""
+
+    claim: str
+    method: str
+    against: tuple[str, ...]
+    noises: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Every method on every data set and noise.
+
+    Attributes:
+        protocol: Where the suite departs from the default `Protocol`.
+        variants: For a method that is not itself a learner, its learner and its own protocol.
+        references: The methods from which the others' paired differences are taken.
+        stand_ins: The data sets to use with the spoken digits, in place of Speakers.
+        view: What the report draws.
+        published_choices: The key in `published.CHOSEN_PAIRS` to compare with.
+    """
+
+    title: str
+    about: str
+    datasets: tuple[str, ...]
+    noises: tuple[str, ...]
+    methods: tuple[str, ...]
+    trials: int = 3
+    trials_by_dataset: Mapping[str, int] = field(default_factory=dict)
+    protocol: Document = field(default_factory=dict)
+    variants: Mapping[str, tuple[str, Document]] = field(default_factory=dict)
+    references: tuple[str, ...] = (NORMAL, NDX)
+    contrasts: tuple[Contrast, ...] = ()
+    published: Mapping[Key, float] = field(default_factory=dict)
+    stand_ins: tuple[str, ...] = ()
+    view: Literal["table", "noise", "warm-up", "choices", "shares"] = "table"
+    published_choices: str | None = None
+
+    def trials_on(self, dataset: str) -> int:
+        return self.trials_by_dataset.get(dataset, self.trials)
+
+
+def _by_cell(
+    table: published.Table, datasets: tuple[str, ...], noises: tuple[str, ...]
+) -> dict[Key, float]:
+    return {
+        (dataset, noise, NDX if method == "NDX" else method): float(accuracy)
+        for method, row in table.items()
+        for (dataset, noise), accuracy in zip(product(datasets, noises), row, strict=True)
+    }
+
+
+def _claims_for(method: str) -> tuple[Contrast, ...]:
+    return (
+        Contrast(f"{method} is more accurate than Normal", method, (NORMAL,)),
+        Contrast(f"{method} is more accurate than each baseline", method, THE_PAPERS_BASELINES),
+    )
+
+
+_IMAGES = Comparison(
+    "NDX on pairs of CIFAR-10 classes",
+    "The paper's Table 1: a small CNN on two classes, with 28% or 44% of the labels flipped.",
+    _CIFAR,
+    _XIA,
+    (*_NETWORKS, "Logistic"),
+    contrasts=_claims_for(NDX),
+    published=_by_cell(published.IMAGES, _CIFAR, _XIA),
+)
+_AUDIO = replace(
+    _IMAGES,
+    title="NDX on pairs of speakers",
+    about="The paper's Table 2: an MLP on log-mel spectrograms of two speakers.",
+    datasets=_SPEAKERS,
+    protocol={"batch_size": 32},
+    published=_by_cell(published.AUDIO, _SPEAKERS, _XIA),
+    stand_ins=_STAND_INS,
+)
+_TABULAR = Comparison(
+    "NDX on five tables",
+    "The paper's Table 3, with more trials and with two plain baselines that it lacks.",
+    _TABLES,
+    _XIA,
+    _FOR_TABLES,
+    trials=10,
+    trials_by_dataset={"adult": 3},
+    contrasts=(*_claims_for(NDX), *_claims_for(BOOSTED)),
+    published=_by_cell(published.TABULAR, _TABLES, _XIA),
+)
+
+
+def _choices(suite: Comparison, table: int, data: str) -> Comparison:
+    return replace(
+        suite,
+        title=f"The λ and β that NDX chooses for {data}",
+        about=f"The paper's Table {table}: how often each pair wins on noisy validation labels.",
+        methods=(NDX,),
+        references=(),
+        contrasts=(),
+        view="choices",
+        published_choices=data,
+    )
+
+
+COMPARISONS = {
+    "ndx-table1": _IMAGES,
+    "ndx-table2": _AUDIO,
+    "ndx-table3": _TABULAR,
+    "ndx-table4": Comparison(
+        "NDX on pairs of Clothing1M classes",
+        "The paper's Table 4: a small CNN on labels that are noisy as collected.",
+        _CLOTHING,
+        ("none",),
+        _NETWORKS,
+        trials=1,
+        contrasts=_claims_for(NDX),
+        published=_by_cell(published.CLOTHING, _CLOTHING, ("none",)),
+    ),
+    "ndx-table5": _choices(_IMAGES, 5, "CIFAR-10"),
+    "ndx-table6": _choices(_AUDIO, 6, "Speakers"),
+    "ndx-table7": replace(
+        _AUDIO,
+        title="Joint and disjoint estimates of the noisy posterior",
+        about="The paper's Table 7: NDX reads P(noisy | x) off itself, or off a separate network.",
+        datasets=_TABLE_7_PAIRS,
+        noises=_TABLE_7_NOISE,
+        methods=(NORMAL, DISJOINT, NDX),
+        contrasts=(Contrast("The joint estimate is more accurate", NDX, (DISJOINT,)),),
+        published=_by_cell(
+            {DISJOINT: published.DISJOINT, NDX: published.JOINT}, _TABLE_7_PAIRS, _TABLE_7_NOISE
+        ),
+    ),
+    "ndx-table8": Comparison(
+        "The share of positives in each test set",
+        "The paper's Table 8. The share is the accuracy of always answering positive.",
+        (*_TABLES, *_CIFAR, *_SPEAKERS, *_CLOTHING),
+        ("none",),
+        ("Always positive",),
+        trials=10,
+        references=(),
+        published={
+            (dataset, "none", "Always positive"): share
+            for dataset, share in zip(
+                (*_TABLES, *_CIFAR, *_SPEAKERS, *_CLOTHING), published.POSITIVE_SHARES, strict=True
+            )
+        },
+        stand_ins=(*_TABLES, *_CIFAR, *_STAND_INS, *_CLOTHING),
+        view="shares",
+    ),
+    "ndx-figure1": Comparison(
+        "NDX under the noise that it assumes",
+        "The paper's Figure 1: an MLP on CIFAR-10 pairs, whose labels flip most near a clean "
+        "model's boundary. The paper's text does not name its four pairs.",
+        _CIFAR[:4],
+        ("none", *_MATCHED),
+        (NORMAL, NDX),
+        protocol={"network": "mlp"},
+        references=(NORMAL,),
+        contrasts=tuple(
+            Contrast(f"NDX is more accurate than Normal at {noise}", NDX, (NORMAL,), (noise,))
+            for noise in _MATCHED
+        ),
+        view="noise",
+    ),
+    "ndx-figure2": Comparison(
+        "The length of NDX's warm-up",
+        "The paper's Figure 2: the share of the epochs spent on cross-entropy, on Adult. At 1 "
+        "nothing is corrected.",
+        ("adult",),
+        _XIA,
+        tuple(_WARM_UPS),
+        variants={name: (NDX, {"warm_up": share}) for name, share in _WARM_UPS.items()},
+        references=("Warm-up 1", "Warm-up 0.2"),
+        contrasts=(
+            Contrast("A warm-up of 0.2 is better than none", "Warm-up 0.2", ("Warm-up 0",)),
+            Contrast(
+                "A warm-up of 0.2 is better than no correction", "Warm-up 0.2", ("Warm-up 1",)
+            ),
+        ),
+        view="warm-up",
+    ),
+    "ndx-instance-noise": replace(
+        _TABULAR,
+        title="NDX under noise that depends on the input",
+        about="Table 3's noise is uniform flipping. Here the flip rate is highest near a clean "
+        "model's boundary, as NDX assumes, or differs between clusters, as it does not.",
+        datasets=_TABLES[1:],
+        noises=("boundary:0.28", "clusters:0.28"),
+        contrasts=tuple(
+            Contrast(f"NDX (NN) is more accurate than Normal at {noise}", NDX, (NORMAL,), (noise,))
+            for noise in ("boundary:0.28", "clusters:0.28")
+        )
+        + _claims_for(NDX)[1:],
+        published={},
+    ),
+}

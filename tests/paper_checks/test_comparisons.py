@@ -1,0 +1,163 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from labelnoise.experiments.binary.cells import Trials
+from labelnoise.experiments.jobs import Outcome
+from labelnoise.figures.comparison_tables import comparison_files
+from labelnoise.methods.binary.learners import LEARNERS
+from labelnoise.paper_checks.ndx import findings
+from labelnoise.paper_checks.ndx.suites import COMPARISONS, NDX, Contrast
+
+QUICK = ("--workers", 1, "--epochs", 2, "--set", "learning_rates=[0.1]", "--set", "max_settings=1")
+
+
+@pytest.fixture
+def table3(cli, tmp_path, heart_text):
+    (tmp_path / "heart_kaggle.csv").write_text(heart_text)
+    where = ("--data-dir", tmp_path, "--out", tmp_path / "out")
+
+    def run(*options, datasets="heart", methods="Normal,NDX (NN)"):
+        chosen = ("--datasets", datasets, "--set", f"methods={methods}")
+        return cli("reproduce", "ndx-table3", "--trials", 2, *chosen, *QUICK, *where, *options)
+
+    return run
+
+
+def test_a_table_gives_each_cell_with_its_interval_and_the_published_number(table3, tmp_path):
+    results = table3("--json").json
+    normal, ndx, *_ = results["rows"]
+    assert (ndx["dataset"], ndx["noise"], ndx["published"]) == ("heart", "xia:0.28", 81.97)
+    assert ndx["low"] <= ndx["mean"] == pytest.approx(np.mean(ndx["accuracies"]))
+    assert ndx["differences"]["Normal"]["mean"] == pytest.approx(ndx["mean"] - normal["mean"])
+    assert ndx["noise_rate"] == normal["noise_rate"]
+    assert "epochs = 2" in results["notes"][0]
+    with (tmp_path / "out/table.csv").open() as file:
+        assert float(list(csv.DictReader(file))[1]["mean"]) == ndx["mean"]
+    for name in ("table.tex", "report.html"):
+        assert f"{ndx['mean']:.1f}" in (tmp_path / "out" / name).read_text()
+
+
+def test_a_stopped_table_resumes_without_recomputing(table3, tmp_path, monkeypatch):
+    paused = table3("--max-minutes", 0)
+    assert (paused.status, "unfinished" in paused.out) == (0, True)
+    first = table3("--json", methods="Normal").json["rows"]
+    monkeypatch.setitem(LEARNERS, "Normal", None)
+    resumed = table3("--json").json["rows"]
+    assert [row["accuracies"] for row in resumed[::2]] == [row["accuracies"] for row in first]
+
+
+def test_a_failed_or_missing_cell_is_shown_and_voids_the_mean(table3, tmp_path, monkeypatch):
+    def broken(problem, search):
+        raise ValueError("<b>out of luck</b>")
+
+    monkeypatch.setitem(LEARNERS, NDX, broken)
+    ended = table3("--json", datasets="heart,splice")
+    results = json.loads(ended.out)
+    assert ended.status == 1
+    assert [row["status"] for row in results["rows"]] == [
+        *["finished", "failed"] * 2,
+        *["no data"] * 4,
+    ]
+    assert [each["mean"] for each in results["overall"]] == [None, None]
+    assert "&lt;b&gt;out of luck" in (tmp_path / "out/report.html").read_text()
+    assert "failed" in (tmp_path / "out/table.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--datasets hart", "no data set 'hart'"),
+        ("--datasets splice", "splice.data was not found"),
+        ("--set methods=NDXX", "Unknown method"),
+        ("--set lambda=[1]", "Did you mean lambdas"),
+        ("--set learning_rates=[]", "at least 1 item"),
+        ("--set noises=xia:0.6", "under 0.5"),
+    ],
+)
+def test_bad_options_are_named(table3, options, message):
+    ended = table3(*options.split())
+    assert (ended.status, message in ended.err) == (2, True), ended.err
+
+
+def test_table_4_runs_on_a_small_folder_and_says_that_it_is_not_measured(cli, tmp_path):
+    root, rng = tmp_path / "clothing1m", np.random.default_rng(0)
+    (root / "images/0").mkdir(parents=True)
+    keys = [f"images/0/{index}.jpg" for index in range(24)]
+    for key in keys:
+        Image.fromarray(rng.integers(256, size=(70, 70, 3), dtype=np.uint8)).save(root / key)
+    for kind, part, listed in (("noisy", "train", keys[:18]), ("clean", "test", keys[18:])):
+        labels = (f"{key} {(6, 8, 3)[index % 3]}" for index, key in enumerate(listed))
+        (root / f"{kind}_label_kv.txt").write_text("\n".join(labels))
+        (root / f"{kind}_{part}_key_list.txt").write_text("\n".join(listed))
+    where = ("--data-dir", tmp_path, "--out", tmp_path / "out", "--datasets", "6v8")
+    results = cli("reproduce", "ndx-table4", *QUICK, *where, "--json").json
+    assert {row["status"] for row in results["rows"]} == {"finished"}
+    assert results["rows"][0]["sizes"] == {"train": 11, "validation": 1, "test": 4}
+    assert any(note.startswith("Not measured") for note in results["notes"])
+    assert results["findings"] == []
+
+
+@pytest.mark.parametrize("suite", COMPARISONS.values(), ids=COMPARISONS)
+def test_a_suite_names_only_methods_that_exist_and_that_it_runs(suite):
+    assert {suite.variants.get(name, (name,))[0] for name in suite.methods} <= set(LEARNERS)
+    compared = {name for each in suite.contrasts for name in (each.method, *each.against)}
+    assert compared | set(suite.references) <= set(suite.methods)
+
+
+def cell(method, accuracies):
+    return Trials("d", "n", method, [Outcome("finished", {"accuracy": a}) for a in accuracies])
+
+
+@pytest.mark.parametrize(
+    ("gaps", "verdict"),
+    [
+        ((5, 5), "reproduced"),
+        ((5, 0), "inconclusive"),
+        ((5, -5), "not reproduced"),
+        ((5,), "inconclusive"),
+    ],
+)
+def test_a_claim_against_several_rivals_needs_all_of_them(gaps, verdict):
+    ours, scatter = np.linspace(50, 90, 10), np.tile([-1, 1], 5)
+    rivals = [cell(name, ours - gap + scatter) for name, gap in zip("BC", gaps, strict=False)]
+    assert (
+        findings.judge(Contrast("", "A", ("B", "C")), [cell("A", ours), *rivals])["verdict"]
+        == verdict
+    )
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "reproduced"), (4, "not reproduced")])
+def test_published_numbers_agree_only_if_they_are_like_ours(shift, verdict):
+    draws = np.random.default_rng(0).normal(70, 2, size=(60, 13))
+    cells = [cell(str(index), row[3:]) for index, row in enumerate(draws)]
+    printed = {("d", "n", str(index)): row[:3].mean() + shift for index, row in enumerate(draws)}
+    assert findings.agreement(cells, printed)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("gap", "verdict"), [(20, "reproduced"), (2, "not reproduced")])
+def test_three_trials_resolve_only_gaps_larger_than_their_spread(gap, verdict):
+    cells = [cell(NDX, [70, 75, 72, 80]), cell("B", [74, 71, 75, 76])]
+    printed = {("d", "n", NDX): 80, ("d", "n", "B"): 80 - gap}
+    assert findings.power(cells, printed)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("counts", "verdict"),
+    [([10, 3, 3] + [1] * 14, "reproduced"), ([3] * 3 + [1] * 21, "inconclusive")],
+)
+def test_chosen_pairs_cluster_only_if_a_lottery_would_not_do_as_much(counts, verdict):
+    pairs = [{"count": count} for count in counts + [0] * (25 - len(counts))]
+    assert findings.clustering({"runs": 30, "pairs": pairs}, top=3)["verdict"] == verdict
+
+
+def test_text_stays_text_in_csv_and_latex():
+    row = dict.fromkeys(("mean", "low", "high", "published"))
+    row |= {"dataset": "=SUM(A1)", "noise": r"50% \input{x}", "method": "a_b", "differences": {}}
+    results = {"title": "T", "notes": [], "references": []}
+    files = comparison_files(results | {"rows": [row | {"status": "failed", "trials": 0}]})
+    assert "\n'=SUM(A1)," in files["table.csv"]
+    assert r"50\% \textbackslash{}input\{x\}" in files["table.tex"]
