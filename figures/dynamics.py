@@ -46,6 +46,8 @@ def simplex(study: Document) -> Plot:
                 markevery=[0],
                 label="Trajectory, from the dot",
             )
+            end = np.array(path[-1]) @ _CORNERS
+            axes.plot(*end, "*", color=VERMILION, markersize=15, label="Where it ends")
         axes.fill(*_CORNERS.T, fill=False, linewidth=0.8)
         for i, (x, y) in enumerate(_CORNERS):
             role = {panel["noisy"]: "noisy label", panel["optimum"]: "optimum k*"}.get(
@@ -59,7 +61,7 @@ def simplex(study: Document) -> Plot:
     plain_log_axis(
         figure.colorbar(shading, ax=row, shrink=0.7, label="Norm of the gradient").ax.yaxis
     )
-    legend_below(figure, 2)
+    legend_below(figure, 3)
     return Plot(
         "simplex",
         figure,

@@ -5,11 +5,9 @@ import numpy as np
 from labelnoise.figures.style import (
     BLUE,
     GREY,
-    MARKERS,
     PALETTE,
     SKY,
     Plot,
-    error_bars,
     legend_below,
     panels,
     plain_log_axis,
@@ -115,7 +113,7 @@ def calibration(study: Document) -> Plot:
 
 
 def bias(study: Document) -> Plot:
-    figure, (row,) = panels(1, len(study["biases"]), height=2.9, sharey=True)
+    figure, (row,) = panels(1, len(study["biases"]), height=2.9, sharex=True, sharey=True)
     for axes, (noise, biases) in zip(row, study["biases"].items(), strict=True):
         bars = axes.barh(
             list(biases), [each["estimate"] for each in biases.values()], color=BLUE, height=0.6
@@ -124,7 +122,7 @@ def bias(study: Document) -> Plot:
             bars, [f"{round(each['estimate'], 3) + 0:.3f}" for each in biases.values()], padding=3
         )
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.margins(x=0.45)
+        axes.margins(x=0.3)
         axes.use_sticky_edges = False
         axes.set(title=_NOISE_TITLES[noise], xlabel="Bias (nats)")
     row[0].invert_yaxis()
@@ -144,35 +142,20 @@ def bias(study: Document) -> Plot:
 
 
 def premise(study: Document) -> Plot:
-    figure, (row,) = panels(1, len(study["noises"]), height=4, sharey=True)
+    figure, (row,) = panels(1, len(study["noises"]), height=3.4, sharex=True, sharey=True)
     for axes, (noise, result) in zip(row, study["noises"].items(), strict=True):
         (_, plain), *others = result["methods"].items()
-        for place, (name, scores) in enumerate(others):
-            points = {end: 100 * value for end, value in scores["lead"].items()}
-            error_bars(
-                axes,
-                [place],
-                [points],
-                color=PALETTE[place],
-                marker=MARKERS[place],
-                markersize=7,
-                label=name,
-            )
-        axes.axhline(0, color="black", linewidth=0.8)
+        for place, (_, scores) in enumerate(others):
+            lead, low, high = (100 * scores["lead"][end] for end in ("estimate", "low", "high"))
+            axes.errorbar(lead, place, xerr=[[lead - low], [high - lead]], fmt="o", color=BLUE)
+            axes.text(low - 1, place, f"{lead:+.1f}", ha="right", va="center", fontsize=9)
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.margins(x=0.2, y=0.1)
         title = "Xia et al.'s noise" if noise == "uniform" else _NOISE_TITLES[noise]
-        baseline = f"No correction: {plain['accuracy']['estimate']:.1%}"
-        axes.set(
-            title=f"{title}, {result['flipped']:.0%} flipped",
-            xticks=[],
-            xlim=(-0.6, len(others) - 0.4),
-            xlabel=baseline,
-        )
-    row[0].set_yscale("symlog", linthresh=5, linscale=2)
-    row[0].set(
-        ylabel="Lead in clean accuracy (points)", yticks=[-40, -20, -10, -5, -2.5, 0, 2.5, 5]
-    )
-    plain_log_axis(row[0].yaxis)
-    legend_below(figure, 3)
+        axes.set_title(f"{title}\n{result['flipped']:.0%} flipped")
+        axes.set_xlabel(f"Points above the {plain['accuracy']['estimate']:.1%}\nof no correction")
+        axes.set_yticks(range(len(others)), [name for name, _ in others])
+    row[0].invert_yaxis()
     settings = study["settings"]
     return Plot(
         "ndx-premise",
@@ -180,6 +163,5 @@ def premise(study: Document) -> Plot:
         f"Synthetic worlds with a known ρ(x). A small MLP trains on {settings['train_size']:,} "
         f"examples for {settings['epochs']} epochs, the first {settings['warm_up']} without "
         "correction, with Adam and nothing tuned. Bars are 95% intervals of the paired lead over "
-        f"{settings['seeds']} seeds. Pairs in the legend are (λ, β), and the axis is logarithmic "
-        "past ±5.",
+        f"{settings['seeds']} seeds. Pairs in the names are (λ, β).",
     )

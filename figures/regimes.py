@@ -171,7 +171,8 @@ def bridge(study: Document) -> Plot:
         figure,
         f"The {study['world']} world. Filled markers are exact sums, and open ones simulations of "
         f"{study['trials']:,} inputs with 95% intervals. More labels do not always help: the path "
-        "between the regimes is not monotone. The annotators needed to recover 95% of the clean "
+        "between the regimes is not monotone. An estimate of ECE is biased upward, so its interval "
+        "reaches mostly below it. The annotators needed to recover 95% of the clean "
         f"label's entropy, in each built-in world: {needed}.",
     )
 
