@@ -150,7 +150,7 @@ def premise(study: Document) -> Plot:
             axes.errorbar(lead, place, xerr=[[lead - low], [high - lead]], fmt="o", color=BLUE)
             axes.text(low - 1, place, f"{lead:+.1f}", ha="right", va="center", fontsize=9)
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.margins(x=0.2, y=0.1)
+        axes.margins(x=0.28, y=0.1)
         title = "Xia et al.'s noise" if noise == "uniform" else _NOISE_TITLES[noise]
         axes.set_title(f"{title}\n{result['flipped']:.0%} flipped")
         axes.set_xlabel(f"Points above the {plain['accuracy']['estimate']:.1%}\nof no correction")
