@@ -23,18 +23,34 @@ _RELATIONS = {
     "≥": operator.ge,
     "<": operator.lt,
     ">": operator.gt,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
 }
 
 
 @dataclass(frozen=True)
 class Relation:
-    """What a statement says about one case: how one named value relates to another."""
+    """What a statement says about one case: how one named value relates to another.
+
+    `sign` is one of = ≠ < ≤ > ≥, or as Python writes it. Arrays must relate entry by entry.
+
+    >>> Relation("NC's accuracy", 0.5, "<=", "FC's", 0.75).holds
+    True
+    """
 
     left_name: str
     left: Any
     sign: str
     right_name: str
     right: Any
+
+    def __post_init__(self) -> None:
+        if self.sign not in _RELATIONS:
+            raise ValueError(
+                f"sign is {self.sign!r:.20}, but it must be one of {' '.join(_RELATIONS)}."
+            )
 
     @property
     def holds(self) -> bool:

@@ -1,13 +1,14 @@
 """What the checks of one verification share: its seed, and results that are costly to repeat."""
 
 import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 
 from labelnoise.simulate.intervals import miss_chance
 from labelnoise.storage.progress import Progress, silent
+from labelnoise.theory.worlds import World
 
 Result = TypeVar("Result")
 
@@ -18,8 +19,12 @@ CONFIDENCE = 1 - miss_chance(FAMILY_CONFIDENCE, MAX_COMPARISONS)
 
 
 class Lab:
-    def __init__(self, seed: int = 0, progress: Progress = silent) -> None:
-        self.seed, self.progress = seed, progress
+    """`worlds` are the user's own, which their claims are tried on first."""
+
+    def __init__(
+        self, seed: int = 0, progress: Progress = silent, worlds: Iterable[World] = ()
+    ) -> None:
+        self.seed, self.progress, self.worlds = seed, progress, tuple(worlds)
         self._results: dict[Hashable, Any] = {}
 
     def rng(self, purpose: str) -> np.random.Generator:

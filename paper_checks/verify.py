@@ -1,10 +1,12 @@
 """Run the claims' checks and studies, and gather what they found in one document."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 
 from labelnoise.paper_checks.claim import Claim, judge, run_check
 from labelnoise.paper_checks.lab import CONFIDENCE, FAMILY_CONFIDENCE, Lab
+from labelnoise.paper_checks.own_claims import OwnWork
 from labelnoise.paper_checks.papers import CLAIMS, PAPERS, STUDIES
 from labelnoise.storage.documents import Document, as_stored
 from labelnoise.storage.progress import Progress, silent
@@ -23,21 +25,35 @@ _DESCRIPTION = (
 )
 
 
-def select_claims(patterns: list[str]) -> list[Claim]:
+def select_claims(patterns: list[str] | None, own: OwnWork | None = None) -> list[Claim]:
+    """The claims whose ids match any pattern. With no patterns, the user's own or else all."""
+    theirs = {claim.id: claim for claim in own.paper().claims} if own else {}
+    if own and not theirs:
+        raise ValueError("There is nothing of your own to check. Give a claim or a world.")
+    return _matching(patterns, CLAIMS | theirs) if patterns else list((theirs or CLAIMS).values())
+
+
+def _matching(patterns: list[str], claims: Mapping[str, Claim]) -> list[Claim]:
     for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in CLAIMS):
+        if not any(fnmatchcase(name, pattern) for name in claims):
             raise ValueError(
                 f"No claim matches {pattern!r}. Use a pattern such as 'fc.ideal-*', or one of "
-                f"{', '.join(CLAIMS)}."
+                f"{', '.join(claims)}."
             )
     return [
-        claim for claim in CLAIMS.values() if any(fnmatchcase(claim.id, each) for each in patterns)
+        claim for claim in claims.values() if any(fnmatchcase(claim.id, each) for each in patterns)
     ]
 
 
-def verify(patterns: list[str], seed: int = 0, progress: Progress = silent) -> Document:
-    """Check the claims whose ids match any of `patterns`."""
-    claims, lab = select_claims(patterns), Lab(seed, progress)
+def verify(
+    patterns: list[str] | None,
+    seed: int = 0,
+    progress: Progress = silent,
+    own: OwnWork | None = None,
+) -> Document:
+    """Check the claims that `select_claims` gives."""
+    claims = select_claims(patterns, own)
+    lab = Lab(seed, progress, own.worlds.values() if own else ())
     findings = []
     for claim in claims:
         findings.append(check_claim(claim, lab))
@@ -48,8 +64,9 @@ def verify(patterns: list[str], seed: int = 0, progress: Progress = silent) -> D
         progress("Computing figures", len(studies), len(wanted))
         studies[name] = STUDIES[name](lab)
         progress("Computing figures", len(studies), len(wanted))
-    config = {"only": patterns, "confidence": CONFIDENCE, "family_confidence": FAMILY_CONFIDENCE}
-    papers = [paper.description(claims) for paper in PAPERS]
+    only = patterns or ([claim.id for claim in claims] if own else ["*"])
+    config = {"only": only, "confidence": CONFIDENCE, "family_confidence": FAMILY_CONFIDENCE}
+    papers = [paper.description(claims) for paper in PAPERS + ((own.paper(),) if own else ())]
     return as_stored(
         {
             "claims": findings,

@@ -7,9 +7,17 @@ from typing import Annotated
 import typer
 
 from labelnoise.cli.output import AsJson, SeedOption, print_json, print_table, progress_bars
-from labelnoise.storage.documents import Document, Format
-from labelnoise.storage.progress import Progress
+from labelnoise.reports import report_to
+from labelnoise.reports import store_and_draw as store_and_draw
 from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
+
+LoadOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODULE",
+        help="Run this Python file or module of yours, and use its CLAIMS, WORLDS and LOSSES.",
+    ),
+]
 
 
 def verify(
@@ -22,27 +30,29 @@ def verify(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the report.")] = Path(
         "report"
     ),
+    load: LoadOption = None,
     seed: SeedOption = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Check the papers' claims and write a report.
+    """Check the papers' claims, or with --load your own, and write a report.
 
     Exits with status 1 if a verdict differs from the one on record.
     """
+    from labelnoise.figures.report import REPORT_FILE
     from labelnoise.paper_checks import verify as checks
-    from labelnoise.storage.locks import sole_writer
+    from labelnoise.paper_checks.own_claims import OwnWork
+    from labelnoise.user_modules import load_registered
 
-    patterns = only or ["*"]
-    checks.select_claims(patterns)
-    VERIFICATION.check_replaceable(out / RESULTS_FILE)
-    with sole_writer(out), progress_bars() as progress:
-        results = checks.verify(patterns, seed, progress)
-        report = store_and_draw(VERIFICATION, results, out, progress)
-    claims = results["claims"]
-    if as_json:
-        print_json(
-            VERIFICATION.stamp({key: value for key, value in results.items() if key != "studies"})
+    registered = load_registered(load)
+    own = OwnWork(registered.claims, registered.worlds) if load else None
+    checks.select_claims(only, own)
+    with progress_bars() as progress:
+        results = report_to(
+            out, VERIFICATION, lambda: checks.verify(only, seed, progress, own), progress
         )
+    claims, report = results["claims"], out / REPORT_FILE
+    if as_json:
+        print_json({key: value for key, value in results.items() if key != "studies"})
     else:
         rows = (
             (claim["id"], claim["verdict"], claim["evidence"] or "", claim["title"])
@@ -63,9 +73,7 @@ def verify(
 
 
 def figures(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A folder that verify or reproduce wrote.")
-    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder with a results.json.")],
     as_json: AsJson = False,
 ) -> None:
     """Redraw a report and its figures from results.json."""
@@ -76,12 +84,3 @@ def figures(
         print_json({"report": str(report), "figures": list(map(str, pictures))})
     else:
         typer.echo(f"Wrote {report} and {len(pictures)} figure files.")
-
-
-def store_and_draw(kind: Format, results: Document, folder: Path, progress: Progress) -> Path:
-    """The results are stored first, so that a failure to draw them loses nothing."""
-    from labelnoise.figures.report import draw_report
-
-    kind.write(folder / RESULTS_FILE, results)
-    progress("Drawing the report", 0, 1)
-    return draw_report(folder)[0]

@@ -1,0 +1,64 @@
+"""An answer to one question about a loss, and the three ways to give one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from labelnoise.paper_checks.claim import Evidence, Verdict
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A step of a proof. One in "words" joins checked steps, and is itself unchecked."""
+
+    text: str
+    by: Literal["sympy", "intervals", "fractions", "words"] = "words"
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Verdict
+    answer: str
+    evidence: Evidence | None = None
+    scope: str | None = None
+    witness: Mapping[str, Any] | None = None
+    steps: tuple[Reason, ...] = ()
+
+    @property
+    def holds(self) -> bool:
+        return self.verdict == "holds"
+
+
+Known = Mapping[str, Answer]
+"""The answers so far, by the ids of their properties."""
+
+
+def proved(answer: str, scope: str | None, steps: Iterable[Reason]) -> Answer:
+    return Answer("holds", answer, "proved", scope, steps=tuple(steps))
+
+
+def refuted(
+    answer: str,
+    witness: Mapping[str, Any],
+    classes: int,
+    exact: bool = True,
+    steps: Iterable[Reason] = (),
+) -> Answer:
+    """A witness is `exact` if fractions or intervals confirmed it, and otherwise measured."""
+    texts = {name: _text(value) for name, value in witness.items()}
+    evidence: Evidence = "exact" if exact else "measured"
+    return Answer("false", answer, evidence, f"K = {classes}", texts, tuple(steps))
+
+
+def undecided(answer: str = "Neither a proof nor a witness was found.") -> Answer:
+    return Answer("undecided", answer)
+
+
+def shown(distribution: Iterable[Any]) -> str:
+    return f"({', '.join(f'{float(each):.4g}' for each in distribution)})"
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_text(each) for each in value]
+    return str(value)

@@ -1,0 +1,122 @@
+"""Ask every question of one loss, and gather the answers in one document."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.auditing.answers import Answer, undecided
+from labelnoise.auditing.inputs import find_loss, find_noise, make_subject
+from labelnoise.auditing.loss import Loss, Subject
+from labelnoise.auditing.profiles import MARGINS, Profile
+from labelnoise.auditing.properties import PROPERTIES
+from labelnoise.auditing.time_limit import within
+from labelnoise.reports import report_to
+from labelnoise.storage.documents import Document, as_stored
+from labelnoise.storage.progress import Progress, silent
+from labelnoise.storage.provenance import provenance
+from labelnoise.storage.results import AUDIT
+
+DEFAULT_NOISE = "symmetric:0.2"
+SECONDS_A_QUESTION = 10
+
+
+def audit_loss(
+    loss: Any, noise: Any = DEFAULT_NOISE, *, classes: int | None = None, out: Any = None
+) -> Document:
+    """Ask of a loss what label noise does to it. Each answer is a proof, a witness or "undecided".
+
+    Args:
+        loss: A built-in name such as "gce:q=0.5", a formula such as "-(1 - p)^2 * log_p", or a
+            torch function of (logits, labels), which may be named as "module:function".
+        noise: "NAME:RATE", a transition matrix, or a world with one matrix.
+        classes: K. By default the matrix's, or 2 for a loss of the margin, or else 3.
+        out: A folder for report.html and results.json.
+
+    Returns:
+        What `labelnoise audit --json` prints. Its "properties" each have an "id", a "verdict",
+        an "answer" in words, "evidence" and a "witness".
+
+    >>> symmetric = audit_loss("mae")["properties"][0]
+    >>> symmetric["verdict"], symmetric["scope"], symmetric["answer"]
+    ('holds', 'every K', 'The sum is always 2*K - 2.')
+    """
+    return run_audit(loss, noise, classes, out and Path(out))
+
+
+def run_audit(
+    loss: Any,
+    noise: Any,
+    classes: int | None,
+    out: Path | None,
+    own_losses: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> Document:
+    name, definition = find_loss(loss, own_losses or {})
+    T = find_noise(noise, classes, definition.is_binary)
+    try:
+        subject = within(3 * SECONDS_A_QUESTION, partial(make_subject, definition, T))
+    except TimeoutError as error:
+        raise ValueError(f"The loss could not be set up: {error}. Simplify it.") from None
+    config = {
+        "loss": name,
+        "noise": str(noise) if isinstance(noise, str | Path) else "the given matrix",
+        "classes": len(T),
+        "T": T.astype(str),
+    }
+    return report_to(out, AUDIT, lambda: _document(subject, config, progress), progress)
+
+
+def _document(subject: Subject, config: Document, progress: Progress) -> Document:
+    known: dict[str, Answer] = {}
+    for each in PROPERTIES:
+        try:
+            with np.errstate(all="ignore"):
+                known[each.id] = within(SECONDS_A_QUESTION, partial(each.decide, subject, known))
+        except TimeoutError as error:
+            known[each.id] = undecided(f"The search was stopped, as {error}.")
+        # What sympy raises on meeting, say, a pole at a point that a proof substitutes.
+        except (ArithmeticError, NotImplementedError, TypeError, ValueError) as error:
+            known[each.id] = undecided(f"The algebra failed: {str(error).strip():.100}")
+        progress("Auditing", len(known), len(PROPERTIES))
+    properties = [
+        {"id": each.id, "statement": each.statement} | asdict(known[each.id]) for each in PROPERTIES
+    ]
+    notes = list(subject.loss.notes)
+    if subject.loss is not subject.clean:
+        notes.append("The loss is given the true T, which on clean labels is the identity.")
+    return as_stored(
+        {"properties": properties, "notes": notes, "formula": _formula(subject.loss)}
+        | {"profile": _profile(subject.loss), "config": config, "seed": 0}
+        | provenance()
+    )
+
+
+def _formula(loss: Loss) -> str | None:
+    """Label 0's loss as it was understood, in LaTeX."""
+    if not (form := loss.form):
+        return None
+    return sp.latex(form.by_label[0] if form.general is None else form.general)
+
+
+def _profile(loss: Loss) -> Document:
+    """The curves behind the figure. A value that is not finite is None."""
+    profile = Profile(loss)
+    with np.errstate(all="ignore"):
+        single, double = (
+            np.column_stack(profile.at(MARGINS, each)) for each in (np.float32, float)
+        )
+        curves = {
+            "loss": double[:, 0],
+            "gradient": profile.gradient_sizes(MARGINS),
+            "sum": sum(loss.run(profile.logits(MARGINS), k)[0] for k in range(loss.classes)),
+            "float32_error": abs(single - double).max(axis=1) / (1 + abs(double).max(axis=1)),
+        }
+    return {"margins": MARGINS.round(4)} | {
+        name: [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
+        for name, values in curves.items()
+    }

@@ -1,0 +1,202 @@
+"""Proofs that the least risk picks the likeliest label, and certificates that it does not.
+
+"Least" means the infimum. A loss fails if outputs with a wrong or tied top class come as close to
+it as any others do.
+"""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.auditing import rays
+from labelnoise.auditing.answers import Answer, Reason, proved, refuted
+from labelnoise.auditing.forms import EVERY_K, Form, Parts, is_zero, p, split_into_parts
+from labelnoise.auditing.loss import Loss
+from labelnoise.auditing.rays import WHOLE_RAY, w
+from labelnoise.auditing.shape import floor_of
+from labelnoise.theory.proofs.intervals import digits, enclose, is_finite
+from labelnoise.theory.proofs.ndx_calibration import TRIAL_LEAD
+from labelnoise.theory.proofs.signs import KINKS, Span, is_continuous, is_positive, without_kinks
+
+PICKS_THE_LIKELIEST = "The least risk always picks the likeliest class."
+CERTIFIED_LABELS = Fraction((1 + TRIAL_LEAD) / 2), Fraction((1 - TRIAL_LEAD) / 2)
+"""The distribution of the label at which a loss's own certificate shows a failure."""
+
+_NEAR = Fraction(1, 1000)
+_DISTANCES = np.append(0, np.geomspace(0.01, 12, 80))
+
+
+def prove_calibrated(loss: Loss) -> Answer | None:
+    if loss.certificate and (found := loss.certificate()).calibrated is not None:
+        steps = [
+            Reason(
+                "Let S be the mean of the loss at margins h and −h. The wrong sign is never "
+                "strictly better, so it can tie only at h = 0 or as h grows."
+            ),
+            Reason(f"{found.reason}.", "intervals"),
+        ]
+        return proved(PICKS_THE_LIKELIEST, "K = 2", steps) if found.calibrated else None
+    form = loss.form
+    if form is None or not form.treats_classes_alike:
+        return None
+    return _by_swapping(form) or (_by_margin(form) if form.classes == 2 else None)
+
+
+def certified_failure(loss: Loss) -> Answer | None:
+    if not loss.certificate or (found := loss.certificate()).calibrated is not False:
+        return None
+    return refuted(
+        f"The right sign does no better than the wrong one: {found.reason}, where q is the chance "
+        "of the likelier label.",
+        {"label distribution": CERTIFIED_LABELS, "certificate": found.reason},
+        2,
+    )
+
+
+def side_that_wins(loss: Loss, labels: Sequence[Fraction], side: int, strictly: bool) -> Any:
+    """For two classes, a margin for class `side` whose risk no margin for the other is below.
+
+    A margin of 0 counts for `side` unless `strictly`. Returns None, or the margin and its risk.
+    """
+    if loss.form is None:
+        return None
+    logits = np.outer(_DISTANCES, np.eye(2)[side])
+    ours, theirs = (
+        sum(float(labels[k]) * loss.run(each, k)[0] for k in (0, 1))
+        for each in (logits, logits[:, ::-1])
+    )
+    if not np.min(ours) <= np.min(theirs):
+        return None
+    best = sp.Rational(f"{np.exp(-_DISTANCES[np.argmin(ours)]):.2g}")
+    near, far = (rays.towards(k, 2).trace(loss.form.risk(labels)) for k in (side, 1 - side))
+    if rays.pole(far):
+        return None
+    least = near.subs(w, best)
+    if least.is_real and is_positive(far - least - strictly * _NEAR**3, WHOLE_RAY, or_zero=True):
+        return digits(enclose(-sp.log(best)), 4), digits(enclose(least))
+    return None
+
+
+def escape(form: Form) -> Answer | None:
+    """A path that takes one label's loss to its infimum while another class stays on top."""
+    floor = floor_of(form)
+    for label, ray, leader in _wrong_paths(form):
+        traced = ray.trace(form.by_label[label])
+        if not floor and not rays.keeps_falling(traced):
+            continue
+        reached = rays.limit(traced)
+        if reached == -sp.oo or (floor and reached is not None and reached <= floor[0]):
+            value = "−∞" if reached == -sp.oo else reached
+            return refuted(
+                f"Label {label}'s loss tends to its infimum, {value}, along {ray}, where class "
+                f"{leader} is predicted.",
+                {"label": label, "path": ray, "limit": value} | rays.sample_values(traced),
+                form.classes,
+            )
+    return None
+
+
+def _wrong_paths(form: Form) -> Iterator[tuple[int, rays.Ray, int]]:
+    classes = form.classes
+    for label, other in [(0, 1)] if form.treats_classes_alike else permutations(range(classes), 2):
+        yield label, rays.towards(other, classes), other
+        if leaders := set(range(classes)) - {label, other}:
+            yield label, rays.away_from(other, classes, min(leaders)), min(leaders)
+
+
+def _by_swapping(form: Form) -> Answer | None:
+    for expression, scope in form.in_p():
+        parts = split_into_parts(expression, form.classes)
+        if parts is None or not _never_rises(parts) or not (floor := floor_of(form)):
+            continue
+        # Two classes can tie for the top only at a probability from 1/K to 1/2.
+        for low in (Fraction(0), Fraction(1, form.classes) - _NEAR):
+            if _falls_smoothly(parts, Span(p, low, Fraction(1, 2) + _NEAR)):
+                every = low == 0 and scope == floor[1] == EVERY_K
+                return proved(PICKS_THE_LIKELIEST, EVERY_K if every else form.scope, _steps(parts))
+    return None
+
+
+def _never_rises(parts: Parts) -> bool:
+    span, size = Span(p), parts.normalized
+    if not all(is_continuous(each, span) for each in (parts.own, parts.shared, size)):
+        return False
+    if size != 0:
+        size = size if is_positive(size, span) else -size
+        if not (is_positive(size, span) and is_positive(-size.diff(p), span, or_zero=True)):
+            return False
+    return is_positive(-parts.own.diff(p), span, or_zero=True)
+
+
+def _falls_smoothly(parts: Parts, ties: Span) -> bool:
+    own, *rest = (without_kinks(each, ties) for each in (parts.own, parts.shared, parts.normalized))
+    return not any(each.has(*KINKS) for each in (own, *rest)) and is_positive(-own.diff(p), ties)
+
+
+def _steps(parts: Parts) -> list[Reason]:
+    shape = f"f(p) = {parts.own}"
+    if parts.shared != 0:
+        shape += ", plus a sum that is the same for every label"
+    if parts.normalized != 0:
+        shape += ", plus a normalized term that never rises with p"
+    return [
+        Reason(f"The loss is {shape}. It is bounded below.", "sympy"),
+        Reason(
+            "f never rises, and it falls smoothly wherever two classes can tie for the top.",
+            "intervals",
+        ),
+        Reason(
+            "If a less likely class is on top, swapping its probability with the likeliest class's "
+            "lowers the risk. If they are nearly tied, moving probability to the likeliest does. "
+            "So wrong outputs stay a fixed amount above the infimum."
+        ),
+    ]
+
+
+def _by_margin(form: Form) -> Answer | None:
+    """With S and g the even and the odd part, a margin of ±t has the risk S(t) ∓ |2η - 1| g(t)."""
+    right, wrong = (rays.towards(side, 2).trace(form.by_label[0]) for side in (0, 1))
+    even, odd = (right + wrong) / 2, (wrong - right) / 2
+    if not all(
+        is_continuous(each, WHOLE_RAY) and is_finite(enclose(each, {w: (1 - _NEAR, 1)}))
+        for each in (right, wrong)
+    ):
+        return None
+    even_limit = rays.limit(even)
+    if even_limit in (None, -sp.oo) or not is_positive(odd, WHOLE_RAY):
+        return None
+    dip = min(enclose(even, {w: float(np.exp(-t))}).b for t in _DISTANCES[1::4])
+    if dip < enclose(even, {w: 1}).a:
+        at_zero = "S dips below S(0)"
+    elif _leaves_zero(even, odd):
+        at_zero = "at 0, g rises and S does not"
+    else:
+        return None
+    if even_limit == sp.oo or dip < enclose(even_limit).a:
+        far_out = "S dips below its limit"
+    elif rays.limit(odd) not in (None, 0):
+        far_out = "g does not tend to 0"
+    else:
+        return None
+    return proved(
+        PICKS_THE_LIKELIEST,
+        form.scope,
+        [
+            Reason("A margin of ±t for the likelier class has the risk S(t) ∓ |2η − 1| g(t)."),
+            Reason("g is positive, so each wrong margin is beaten by its opposite.", "intervals"),
+            Reason(f"A margin of 0 is beaten too: {at_zero}.", "intervals"),
+            Reason(f"So is an endless wrong margin: {far_out}.", "sympy"),
+        ],
+    )
+
+
+def _leaves_zero(even: Any, odd: Any) -> bool:
+    smooth = [without_kinks(each, Span(w, 1 - _NEAR)) for each in (even, odd)]
+    if any(each.has(*KINKS) for each in smooth):
+        return False
+    even_slope, odd_slope = (-each.diff(w).subs(w, 1) for each in smooth)
+    return bool(enclose(odd_slope).a > 0 and (is_zero(even_slope) or enclose(even_slope).b < 0))

@@ -1,0 +1,179 @@
+"""Which class the least risk picks: on clean labels, under noise, and for one memorized label."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.auditing import calibration
+from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.calibration import PICKS_THE_LIKELIEST
+from labelnoise.auditing.forms import EVERY_K, of_noisy_probability, p
+from labelnoise.auditing.loss import Loss, Subject, identity
+from labelnoise.auditing.profiles import lowest_point
+from labelnoise.auditing.risks import ANY_SYMMETRIC_RATE, confusable
+from labelnoise.auditing.search import posteriors
+from labelnoise.auditing.shape import floor_of
+from labelnoise.theory.memorization import overfitted_map, tied_labels
+from labelnoise.theory.probability import Array, maxima
+from labelnoise.theory.proofs.signs import Span, is_continuous, is_positive
+
+_RISES_FROM_THE_TRUTH = Reason(
+    "The risk has a floor, and outputs with a wrong class on top are a fixed distance from η."
+)
+_BINARY_POSTERIORS = [
+    (share, 1 - share)[::order]
+    for share in map(Fraction, ("11/20", "3/4", "501/1000", "1"))
+    for order in (1, -1)
+]
+
+
+def calibrated(subject: Subject, known: Known) -> Answer:
+    loss, proper = subject.clean, known["proper"]
+    if proper.holds and loss.form and floor_of(loss.form):
+        return proved(PICKS_THE_LIKELIEST, proper.scope, [*proper.steps, _RISES_FROM_THE_TRUTH])
+    return (
+        calibration.prove_calibrated(loss)
+        or calibration.certified_failure(loss)
+        or _wrong_side(loss, identity(subject.classes))
+        or (loss.form and calibration.escape(loss.form))
+        or undecided()
+    )
+
+
+def consistent(subject: Subject, known: Known) -> Answer:
+    recovers, clean = known["recovers-probabilities"], known["calibrated"]
+    if recovers.holds and subject.mean_form and floor_of(subject.mean_form):
+        return proved(
+            "It recovers η, and so its likeliest class.",
+            recovers.scope,
+            [*recovers.steps, _RISES_FROM_THE_TRUTH],
+        )
+    if answer := confusable(subject):
+        return answer
+    if (follows := _follows_labels(subject, known)) and (answer := _through_T(subject, follows)):
+        return answer
+    if known["noise-tolerant"].holds and clean.verdict != "undecided":
+        step = Reason("The noise leaves the order of all risks as it is.")
+        return replace(clean, scope=f"K = {subject.classes}", steps=(step, *clean.steps))
+    return _certified_under_noise(subject) or _wrong_side(subject.loss, subject.T) or undecided()
+
+
+def memorizes_label(subject: Subject, known: Known) -> Answer:
+    loss, form = subject.loss, subject.loss.form
+    if form is None:
+        return undecided(f"The function was not traced. {lowest_point(loss)}")
+    if subject.loss is not subject.clean and (answer := _memorizes_k_star(subject)):
+        return answer
+    text = f"Its least value picks the given label. {lowest_point(loss)}"
+    if follows := _follows_labels(subject, known):
+        step = Reason("One example is the case in which the label is certain.")
+        return proved(text, follows.scope, [*follows.steps, step])
+    if subject.classes > 2:
+        return calibration.escape(form) or undecided(lowest_point(loss))
+    units = identity(2)
+    for label in form.distinct_labels:
+        if found := calibration.side_that_wins(loss, units[label], 1 - label, strictly=False):
+            return refuted(
+                f"For label {label}, no margin for it does better than {_against(found[0])}.",
+                {"label": label, "margin for the other class": found[0], "loss": found[1]},
+                2,
+            )
+    if all(calibration.side_that_wins(loss, units[k], k, True) for k in form.distinct_labels):
+        step = Reason("Some margin for the label beats every margin against it.", "intervals")
+        return proved(text, form.scope, [step])
+    return undecided(lowest_point(loss))
+
+
+def _follows_labels(subject: Subject, known: Known) -> Answer | None:
+    """A proof that the loss, as it is used under T, picks the likeliest label that it is given."""
+    if subject.loss is not subject.clean:
+        return calibration.prove_calibrated(subject.loss)
+    return known["calibrated"] if known["calibrated"].holds else None
+
+
+def _through_T(subject: Subject, follows: Answer) -> Answer | None:
+    """The loss picks the likeliest noisy label, so all depends on whether that is the clean one."""
+    if subject.lead is not None and subject.lead > 0:
+        every = follows.scope == EVERY_K and subject.loss is subject.clean
+        return proved(
+            "It picks the likeliest noisy label, which this noise leaves unchanged.",
+            ANY_SYMMETRIC_RATE if every else f"K = {subject.classes}, this T",
+            [*follows.steps, Reason(f"ηT is {subject.lead} η plus a constant.", "fractions")],
+        )
+    for eta in posteriors(subject.classes):
+        noisy, best = eta @ subject.T, eta.index(max(eta))
+        if not maxima(noisy)[best] and maxima(noisy).sum() == 1:
+            return refuted(
+                f"At η = {shown(eta)} the noisy posterior is {shown(noisy)}, so it picks class "
+                f"{noisy.argmax()} and not {best}.",
+                {"posterior": eta, "noisy posterior": noisy},
+                subject.classes,
+                steps=follows.steps,
+            )
+    return None
+
+
+def _certified_under_noise(subject: Subject) -> Answer | None:
+    """The loss's own certificate, if T turns some posterior into the labels that it covers."""
+    if not (failure := calibration.certified_failure(subject.loss)):
+        return None
+    for order in (1, -1):
+        labels = calibration.CERTIFIED_LABELS[::order]
+        eta = list(sp.Matrix([labels]) * sp.Matrix(subject.T).inv())
+        if min(eta) >= 0 and (eta[0] - eta[1]) * order > 0:
+            return refuted(
+                f"At η = {shown(eta)} the noisy posterior is {shown(labels)}, where the right sign "
+                "does no better than the wrong one.",
+                {"posterior": eta, **(failure.witness or {}), "label distribution": labels},
+                2,
+            )
+    return None
+
+
+def _wrong_side(loss: Loss, T: Array) -> Answer | None:
+    for eta in _BINARY_POSTERIORS if loss.classes == 2 else ():
+        best = eta.index(max(eta))
+        if found := calibration.side_that_wins(loss, eta @ T, 1 - best, strictly=False):
+            return refuted(
+                f"At η = {shown(eta)}, no margin for class {best} does better than "
+                f"{_against(found[0])}.",
+                {"posterior": eta, "margin for the wrong class": found[0], "risk": found[1]},
+                2,
+                steps=[
+                    Reason("Every margin for the right class has at least that risk.", "intervals")
+                ],
+            )
+    return None
+
+
+def _against(margin: Any) -> str:
+    return "a margin of 0" if margin == "0" else f"one of {margin} against it"
+
+
+def _memorizes_k_star(subject: Subject) -> Answer | None:
+    """A loss that falls with (pT)[j] is least at the vertex k*(j)."""
+    inner = of_noisy_probability(subject.loss.form, subject.T) if subject.loss.form else None
+    span, T = Span(p), subject.T
+    if inner is None or not (is_continuous(inner, span) and is_positive(-inner.diff(p), span)):
+        return None
+    k_star, tied = overfitted_map(T), tied_labels(T)
+    steps = [
+        Reason(f"Label j's loss is {inner} at p = (pT)[j], and that falls as p rises.", "sympy"),
+        Reason("So it is least at the vertex k*(j), the largest entry's row in T's column j."),
+    ]
+    for label in np.flatnonzero(tied | (k_star != np.arange(len(T)))):
+        best = " or ".join(map(str, np.flatnonzero(maxima(T[:, label]))))
+        return refuted(
+            f"Label {label} is memorized as class {best}, the likeliest to have produced it.",
+            {"label": label, "column of T": T[:, label], "k*": k_star},
+            len(T),
+            steps=steps,
+        )
+    return proved(
+        "It ends one-hot at k*, which under this T is the given label, right or wrong.",
+        f"K = {len(T)}, this T",
+        steps,
+    )

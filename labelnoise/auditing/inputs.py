@@ -1,0 +1,110 @@
+"""From what a user passes as a loss and a noise to the subject of an audit."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelnoise.auditing.built_in import LOSSES, built_in
+from labelnoise.auditing.formulas import parse_formula
+from labelnoise.auditing.loss import Definition, Loss, Subject, identity
+from labelnoise.auditing.search import outputs
+from labelnoise.simulate.noise import NOISES, noise_matrix
+from labelnoise.theory.probability import Array, is_exact
+from labelnoise.theory.transition import as_transition
+from labelnoise.theory.worlds import World
+from labelnoise.user_modules import load_object
+from labelnoise.world_files import BUILT_IN, load_world
+
+MAX_CLASSES = 10
+DEFAULT_CLASSES = 3
+
+
+def find_loss(loss: Any, own: Mapping[str, Any]) -> tuple[str, Definition]:
+    """A name for the loss, and its definition. `own` holds the user's losses by name."""
+    if callable(loss):
+        # Imported here so that formulas and built-in losses do not wait for torch.
+        from labelnoise.auditing.torch_losses import from_torch
+
+        return getattr(loss, "__name__", type(loss).__name__), from_torch(loss)
+    if not isinstance(loss, str):
+        raise ValueError(f"The loss is {loss!r:.40}, but it must be text or a torch function.")
+    text = loss.strip()
+    name, colon, settings = (part.strip() for part in text.partition(":"))
+    if text in own:
+        return text, find_loss(own[text], {})[1]
+    if (spelling := name.lower().replace("_", "-")) in LOSSES:
+        return built_in(spelling, settings)
+    if colon:
+        return text, find_loss(load_object(text), {})[1]
+    if re.fullmatch(r"[A-Za-z][\w.]+([- ][A-Za-z]\w+)*", text) and not text.startswith("log_p"):
+        close = get_close_matches(text.lower(), [*LOSSES, *own], n=1)
+        raise ValueError(
+            f"No loss is named {text!r:.40}. {f'Did you mean {close[0]}? ' if close else ''}Give a "
+            f"formula, module:function, or one of {', '.join([*LOSSES, *own])}."
+        )
+    return text, parse_formula(text)
+
+
+def find_noise(noise: Any, classes: int | None, binary: bool) -> Array:
+    """One exact T, from NAME:RATE, a world, or a matrix."""
+    if classes is not None and (not isinstance(classes, int | np.integer) or classes < 2):
+        raise ValueError(f"classes is {classes!r:.20}, but it must be a whole number from 2 up.")
+    if isinstance(noise, str) and noise not in BUILT_IN and _is_named_noise(noise):
+        count = classes or (2 if binary else DEFAULT_CLASSES)
+        _check_classes(count, classes, binary)
+        T = noise_matrix(noise, count, seed=0)
+    else:
+        world = load_world(noise) if isinstance(noise, str | Path) else noise
+        if hasattr(world, "eta_at"):
+            raise ValueError("The world is continuous, but an audit needs one T. Give its matrix.")
+        T = world.given_T if isinstance(world, World) else as_transition(world)
+    _check_classes(T.shape[-1], classes, binary)
+    if T.ndim == 3 and (T[0] != T).any():
+        raise ValueError(
+            "The noise has a T for each input or group, but an audit takes one. Audit each in turn."
+        )
+    T = T[0] if T.ndim == 3 else T
+    if not is_exact(T):
+        T = np.vectorize(lambda entry: Fraction(entry).limit_denominator(10**6))(T)
+    return T * Fraction(1) / T.sum(axis=1, keepdims=True)
+
+
+def make_subject(definition: Definition, T: Array) -> Subject:
+    loss = _defined_everywhere(definition.make(T))
+    is_plain = not definition.is_correction or (identity(len(T)) == T).all()
+    return Subject(loss, loss if is_plain else definition.make(identity(len(T))), T)
+
+
+def _is_named_noise(text: str) -> bool:
+    return text.partition(":")[0].strip() in NOISES or (":" in text and not Path(text).exists())
+
+
+def _check_classes(count: int, asked: int | None, binary: bool) -> None:
+    if asked not in (None, count):
+        raise ValueError(f"classes is {asked}, but the noise has {count}. Leave classes out.")
+    if binary and count != 2:
+        raise ValueError(f"A loss of the margin is for 2 classes, not {count}. Use two classes.")
+    if count > MAX_CLASSES:
+        raise ValueError(
+            f"There are {count} classes, and an audit takes {MAX_CLASSES} at most. Audit with "
+            "fewer: each proof says whether it covers every K."
+        )
+
+
+def _defined_everywhere(loss: Loss) -> Loss:
+    """A pole may fall on one of these outputs, but not on many."""
+    points = outputs(loss.classes)[-15:]
+    table = loss.table(points)
+    if (~np.isfinite(table)).any(axis=1).sum() > 2:
+        index, label = np.argwhere(~np.isfinite(table))[0]
+        raise ValueError(
+            f"The loss is {table[index, label]} for label {label} at p = "
+            f"({', '.join(map(str, points[index]))}), but it must be a real number there. Check "
+            "its logarithms, roots and divisions."
+        )
+    return loss

@@ -1,0 +1,117 @@
+"""Straight paths in the logits, along which a loss is a function of one variable."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.auditing.forms import probabilities, tidy
+from labelnoise.theory.proofs.intervals import digits, enclose, is_finite
+from labelnoise.theory.proofs.signs import KINKS, Span, without_kinks
+
+w = sp.Symbol("w", positive=True)
+"""exp(-t), where t is the distance along a ray. It falls from 1 to 0."""
+WHOLE_RAY = Span(w)
+
+_t = sp.Symbol("t", positive=True)
+_FAR_END = Span(w, high=Fraction(1, 10**400))
+# Enough to tell 1 + exp(-4000) from 1.
+_BITS = 6000
+
+
+@dataclass(frozen=True)
+class Ray:
+    """Class k's probability is proportional to weights[k] exp(-rates[k] t)."""
+
+    rates: tuple[int, ...]
+    weights: tuple[int, ...]
+
+    def __str__(self) -> str:
+        entries = (
+            "exp(−t)" if rate else str(weight)
+            for rate, weight in zip(self.rates, self.weights, strict=True)
+        )
+        return f"p ∝ ({', '.join(entries)}) as t grows"
+
+    def trace(self, expression: Any) -> Any:
+        """An expression in the probabilities, as one in w."""
+        sizes = [c * sp.exp(-a * _t) for a, c in zip(self.rates, self.weights, strict=True)]
+        whole, values = sum(sizes), {}
+        for symbol, size in zip(probabilities(len(sizes)), sizes, strict=True):
+            values[symbol] = size / whole
+            values[sp.log(symbol)] = sp.expand_log(sp.log(size)) - sp.log(whole)
+        return tidy(expression.xreplace(values).xreplace({_t: -sp.log(w)}))
+
+
+def towards(winner: int, classes: int) -> Ray:
+    return Ray(tuple(int(k != winner) for k in range(classes)), (1,) * classes)
+
+
+def away_from(loser: int, classes: int, leader: int | None = None) -> Ray:
+    """The other classes stay level, but for a `leader` that is twice as likely."""
+    return Ray(
+        tuple(int(k == loser) for k in range(classes)),
+        tuple(1 + (k == leader) for k in range(classes)),
+    )
+
+
+def value_at(traced: Any, distance: Any) -> Any:
+    return enclose(traced, {w: sp.exp(-sp.Rational(distance))}, _BITS)
+
+
+def sample_values(traced: Any) -> dict[str, str]:
+    return {
+        f"at t = {distance}": digits(value_at(traced, distance)) for distance in (10, 100, 1000)
+    }
+
+
+def keeps_falling(traced: Any) -> bool:
+    """A quick test of whether the limit could be minus infinity."""
+    return bool(value_at(traced, 2000).b < value_at(traced, 1000).a - 0.001)
+
+
+def limit(traced: Any) -> Any:
+    """sympy's limit at the far end, if values in high precision move towards it. Else None."""
+    smooth = without_kinks(traced, _FAR_END)
+    near, far = value_at(traced, 1000), value_at(traced, 2000)
+    if smooth.has(*KINKS) or not (is_finite(near) and is_finite(far)):
+        return None
+    try:
+        found = sp.limit(sp.together(tidy(smooth)), w, 0, "+")
+    except (NotImplementedError, ValueError, sp.PoleError):
+        return None
+    if found in (sp.oo, -sp.oo):
+        return found if (far.a > near.b if found > 0 else far.b < near.a) else None
+    if not (found.is_number and found.is_real):
+        return None
+    exact = enclose(found, bits=_BITS)
+    return found if abs(far - exact).a <= abs(near - exact).b and abs(far - exact).b < 0.1 else None
+
+
+def pole(traced: Any) -> tuple[str, str] | None:
+    """Distances between which a continuous denominator changes sign under a numerator that is
+    never 0. The loss is then unbounded in both directions."""
+    bases = (node.base for node in traced.atoms(sp.Pow) if node.exp.is_negative)
+    if all(0 not in enclose(base, {w: (Fraction(1, 10**9), 1)}) for base in bases):
+        return None
+    numerator, denominator = sp.fraction(sp.together(traced))
+
+    def sign_at(point: Fraction) -> int:
+        value = enclose(denominator, {w: point})
+        return int(value.a > 0) - int(value.b < 0)
+
+    for low, high in pairwise(Fraction(2 * k + 1, 82) ** 2 for k in range(41)):
+        if sign_at(low) * sign_at(high) >= 0:
+            continue
+        for _ in range(20):
+            # Off centre, so that a pole at a simple fraction is not hit exactly.
+            cut = low + (high - low) * Fraction(500, 1009)
+            low, high = (cut, high) if sign_at(cut) == sign_at(low) else (low, cut)
+        above, below = (enclose(part, {w: (low, high)}) for part in (numerator, denominator))
+        if 0 not in above and is_finite(below) and sign_at(low) * sign_at(high) < 0:
+            near, far = (-np.log(float(end)) for end in (high, low))
+            return f"{np.floor(near * 1e4) / 1e4:g}", f"{np.ceil(far * 1e4) / 1e4:g}"
+    return None

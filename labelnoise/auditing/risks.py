@@ -1,0 +1,219 @@
+"""What the mean loss says: the right probabilities, the clean loss, or the clean order."""
+
+from collections.abc import Iterator
+from itertools import combinations, permutations
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.forms import (
+    EVERY_K,
+    Form,
+    is_zero,
+    of_noisy_probability,
+    p,
+    split_into_parts,
+)
+from labelnoise.auditing.identities import constant_value
+from labelnoise.auditing.loss import Loss, Point, Subject, identity
+from labelnoise.auditing.search import clearly_below, outputs, posteriors
+from labelnoise.theory.probability import Array
+from labelnoise.theory.proofs.intervals import digits
+from labelnoise.theory.proofs.signs import KINKS, Span, is_continuous, is_positive
+from labelnoise.theory.transition import is_singular
+
+ANY_SYMMETRIC_RATE = "every K, at any symmetric rate below (K − 1)/K"
+
+
+def proper(subject: Subject, _: Known) -> Answer:
+    loss = subject.clean
+    return (
+        _better_than_the_truth(loss, identity(subject.classes))
+        or _least_at_the_truth(loss.form)
+        or undecided()
+    )
+
+
+def recovers_probabilities(subject: Subject, _: Known) -> Answer:
+    loss, T = subject.loss, subject.T
+    if answer := _better_than_the_truth(loss, T) or confusable(subject):
+        return answer
+    if answer := _least_at_the_truth(subject.mean_form):
+        start = Reason("Average the loss over the noisy label, for each clean class.", "sympy")
+        return proved(answer.answer, f"K = {len(T)}, this T", [start, *answer.steps])
+    inner = loss.form and of_noisy_probability(loss.form, T)
+    if inner is not None and (steps := _properness(inner, len(T))):
+        return proved(
+            "The risk is least at pT = ηT, and so at p = η.",
+            f"K = {len(T)}, this T",
+            [
+                Reason(f"Label j's loss is {inner}, with (pT)[j] in the place of p.", "sympy"),
+                *steps,
+                Reason("T is invertible, so pT = ηT only at p = η.", "fractions"),
+            ],
+        )
+    return undecided()
+
+
+def confusable(subject: Subject) -> Answer | None:
+    """Under a singular T, two posteriors with different best classes give the same labels."""
+    if not is_singular(subject.T):
+        return None
+    classes = subject.classes
+    direction = sp.Matrix(subject.T.T).nullspace()[0]
+    step = np.array(direction).ravel() / (4 * classes * max(map(abs, direction)))
+    # Slightly uneven, so that each posterior has one likeliest class.
+    centre = np.array([sp.Rational(100 * classes + k) for k in range(classes)])
+    pair = [centre / sum(centre) + sign * step for sign in (1, -1)]
+    return refuted(
+        f"T is singular: η = {shown(pair[0])} and η = {shown(pair[1])} give the same labels, so "
+        "no loss can be right for both.",
+        {"posteriors": pair, "noisy posterior of both": pair[0] @ subject.T},
+        classes,
+    )
+
+
+def unbiased(subject: Subject, _: Known) -> Answer:
+    loss, clean, T = subject.loss, subject.clean, subject.T
+    points, units = outputs(len(T)), identity(len(T))
+    differs = ~np.isclose(_mean_table(subject), clean.table(points), rtol=1e-6, atol=0)
+    for index, k in np.argwhere(differs):
+        noisy, plain = loss.risk(T[k], points[index]), clean.risk(units[k], points[index])
+        if clearly_below(noisy, plain) or clearly_below(plain, noisy):
+            return refuted(
+                f"For clean class {k} at p = {shown(points[index])}, the mean is {digits(noisy)} "
+                f"and the clean loss {digits(plain)}.",
+                {"clean class": k, "output": points[index]}
+                | {"mean loss": digits(noisy, 12), "clean loss": digits(plain, 12)},
+                len(T),
+                exact=bool(loss.form and clean.form),
+            )
+    if all(offset == 0 for offset in _offsets(subject, 1)):
+        step = Reason("For each clean class, the two differ by an expression that is 0.", "sympy")
+        return proved("Its mean over the noise is the clean loss.", f"K = {len(T)}, this T", [step])
+    return undecided()
+
+
+def noise_tolerant(subject: Subject, known: Known) -> Answer:
+    lead, symmetric = subject.lead, known["symmetric"]
+    same_order = Reason("So every model class has the same minimizers with noise as without.")
+    answer = "The noisy risk is {} times the clean risk, plus a constant."
+    if symmetric.holds and subject.loss is subject.clean and lead is not None and lead > 0:
+        step = Reason(
+            "T keeps a label with weight 1 − ρK/(K − 1), and spreads the rest evenly over all the "
+            "labels, whose losses have a constant sum."
+        )
+        scope = ANY_SYMMETRIC_RATE if symmetric.scope == EVERY_K else symmetric.scope
+        return proved(answer.format(lead), scope, [*symmetric.steps, step, same_order])
+    if reversal := _reversed_order(subject):
+        return reversal
+    for scale in (1, lead) if lead and lead > 0 else (1,):
+        if all(offset is not None for offset in _offsets(subject, scale)):
+            step = Reason(answer.format(scale).replace(" 1 times", ""), "sympy")
+            return proved(step.text, f"K = {subject.classes}, this T", [step, same_order])
+    return undecided()
+
+
+def _mean_table(subject: Subject) -> Array:
+    return subject.loss.table(outputs(subject.classes)) @ subject.T.astype(float).T
+
+
+def _offsets(subject: Subject, scale: Any) -> Iterator[Any]:
+    """For each clean class, the mean loss less `scale` times the clean one, if that is constant."""
+    noisy, clean = subject.mean_form, subject.clean.form
+    for k in range(subject.classes):
+        if noisy and clean:
+            difference = noisy.by_label[k] - sp.Rational(scale) * clean.by_label[k]
+            yield constant_value(difference, subject.classes)
+        else:
+            yield None
+
+
+def _reversed_order(subject: Subject) -> Answer | None:
+    points, etas = outputs(subject.classes), posteriors(subject.classes)
+    tables = subject.clean.table(points), _mean_table(subject)
+    for eta in etas:
+        clean, noisy = (table @ np.array(eta, dtype=float) for table in tables)
+        gaps = np.minimum(clean - clean[:, None], noisy[:, None] - noisy)
+        pairs = np.argwhere(gaps > 1e-4 * (abs(clean) + abs(noisy)))
+        for first, second in pairs[np.argsort(pairs.max(axis=1), kind="stable")[:3]]:
+            pair = points[first], points[second]
+            before = [subject.clean.risk(eta, point) for point in pair]
+            after = [subject.loss.risk(eta @ subject.T, point) for point in pair]
+            if clearly_below(*before) and clearly_below(after[1], after[0]):
+                return refuted(
+                    f"At η = {shown(eta)}, clean labels prefer p = {shown(pair[0])} to "
+                    f"{shown(pair[1])}, and noisy labels the reverse.",
+                    {"posterior": eta, "outputs": pair}
+                    | {"clean risks": [digits(each, 12) for each in before]}
+                    | {"noisy risks": [digits(each, 12) for each in after]},
+                    subject.classes,
+                    exact=bool(subject.loss.form and subject.clean.form),
+                )
+    return None
+
+
+def _better_than_the_truth(loss: Loss, T: Array) -> Answer | None:
+    """An output whose risk is below that of the clean posterior itself."""
+    classes = loss.classes
+    for eta in posteriors(classes)[:6] + outputs(classes)[1 : 8 * classes : classes - 1]:
+        labels = eta @ T
+        rivals = [tuple(labels)] * bool(labels.all()) + outputs(classes)[:12] + _neighbours(eta)
+        risks = loss.table(rivals) @ labels.astype(float)
+        rival = rivals[np.argmin(np.nan_to_num(risks, nan=np.inf))]
+        at_rival, at_truth = loss.risk(labels, rival), loss.risk(labels, eta)
+        if clearly_below(at_rival, at_truth):
+            return refuted(
+                f"At η = {shown(eta)} the output {shown(rival)} has risk {digits(at_rival)}, "
+                f"below η's own {digits(at_truth)}.",
+                {"posterior": eta, "better output": rival}
+                | {"its risk": digits(at_rival, 12), "the posterior's risk": digits(at_truth, 12)},
+                classes,
+                exact=loss.form is not None,
+            )
+    return None
+
+
+def _neighbours(eta: Point) -> list[Point]:
+    """η, with a little probability moved between two of its first classes."""
+    units = identity(len(eta))
+    return [
+        tuple(eta + min(eta[a], eta[b]) / share * (units[a] - units[b]))
+        for pair in combinations(range(min(len(eta), 3)), 2)
+        for a, b in permutations(pair)
+        for share in (4, 50)
+    ]
+
+
+def _least_at_the_truth(form: Form | None) -> Answer | None:
+    for expression, scope in form.in_p() if form else ():
+        if form and (steps := _properness(expression, form.classes)):
+            return proved("The risk is least at p = η, and only there.", scope, steps)
+    return None
+
+
+def _properness(expression: Any, classes: int) -> list[Reason] | None:
+    parts, span = split_into_parts(expression, classes), Span(p)
+    if (
+        parts is None
+        or parts.normalized != 0
+        or any(
+            each.has(*KINKS) or not is_continuous(each, span) for each in (parts.own, parts.shared)
+        )
+    ):
+        return None
+    slope = parts.own.diff(p)
+    pull = p * slope + parts.shared.diff(p)
+    if not (is_zero(pull.diff(p)) and is_positive(-slope, span)):
+        return None
+    return [
+        Reason(f"The loss is f(p) + Σ g(p_k), with f = {parts.own}, g = {parts.shared}.", "sympy"),
+        Reason("p f′(p) + g′(p) is constant, so the risk is stationary at p = η.", "sympy"),
+        Reason("f′ is negative from 0 to 1.", "intervals"),
+        Reason(
+            "At p = η + t d the risk's slope in t is therefore −t Σ d_k² f′(p_k), which is "
+            "positive: it rises along every line away from η."
+        ),
+    ]

@@ -1,0 +1,135 @@
+"""The loss's shape: whether it is symmetric, and whether it is bounded."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from labelnoise.auditing import rays
+from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.forms import EVERY_K, Form, K, Total, p, probabilities, tidy, total
+from labelnoise.auditing.identities import constant_value
+from labelnoise.auditing.loss import Subject
+from labelnoise.auditing.search import clearly_below, outputs
+from labelnoise.theory.proofs.intervals import digits, enclose
+from labelnoise.theory.proofs.signs import Span, lower_bound
+
+
+def symmetric(subject: Subject, _: Known) -> Answer:
+    loss, points, ones = subject.loss, outputs(subject.classes), [1] * subject.classes
+    sums = loss.table(points).sum(axis=1)
+    for index in np.flatnonzero(~np.isclose(sums, sums[0], rtol=1e-6, atol=0)):
+        pair = points[0], points[index]
+        first, second = (loss.risk(ones, point) for point in pair)
+        if clearly_below(first, second) or clearly_below(second, first):
+            return refuted(
+                f"The sum is {digits(first)} at p = {shown(pair[0])}, but {digits(second)} at "
+                f"p = {shown(pair[1])}.",
+                {"outputs": pair, "sums": [digits(first, 12), digits(second, 12)]},
+                subject.classes,
+                exact=loss.form is not None,
+            )
+    if form := loss.form:
+        value, scope = None, EVERY_K
+        if form.general is not None:
+            value = sp.cancel(total(form.general))
+        if value is None or value.free_symbols - {K}:
+            value, scope = constant_value(sum(form.by_label), form.classes), form.scope
+        if value is not None:
+            step = Reason(f"The probabilities sum to 1, so the losses sum to {value}.", "sympy")
+            return proved(f"The sum is always {value}.", scope, [step])
+    return undecided(
+        f"The sum is within {np.ptp(sums):.1g} of {sums[0]:.6g} at {len(points)} outputs, which "
+        "is no proof."
+    )
+
+
+def bounded_below(subject: Subject, _: Known) -> Answer:
+    return _bounded(subject, 1)
+
+
+def bounded_above(subject: Subject, known: Known) -> Answer:
+    premises = known["symmetric"], known["bounded-below"]
+    if all(each.holds for each in premises):
+        return proved(
+            "It has a constant sum and a floor, and so a ceiling.",
+            max((each.scope for each in premises), key=lambda scope: scope != EVERY_K),
+            [Reason("One label's loss is the constant sum less the others, which have a floor.")],
+        )
+    return _bounded(subject, -1)
+
+
+def floor_of(form: Form, sign: int = 1) -> tuple[float, str] | None:
+    """A lower bound on `sign` times the loss, which need not be tight, and the K that it covers."""
+    for expression, scope in form.in_p():
+        for classes in ((2, inf),) * (scope == EVERY_K) + ((form.classes,) * 2,):
+            if (bound := _floor_in_p(sign * expression, classes)) is not None:
+                return bound, scope if classes[1] == inf else form.scope
+    losses = [sign * form.by_label[label] for label in form.distinct_labels]
+    bounds = [_floor_on_simplex(loss, form.classes) for loss in losses]
+    return (min(bounds), form.scope) if min(bounds) > -inf else None
+
+
+def _bounded(subject: Subject, sign: int) -> Answer:
+    form = subject.loss.form
+    if form is None:
+        return undecided("No number of values can settle this, and the function was not traced.")
+    side, infinity = ("below", "−∞") if sign > 0 else ("above", "∞")
+    if found := floor_of(form, sign):
+        bound, scope = found
+        # Rounded outwards, so that the number shown is still a bound.
+        text = f"It is never {side} {sign * np.floor(bound * 1000) / 1000 + 0:.10g}."
+        return proved(text, scope, [Reason(f"{text} The bound need not be tight.", "intervals")])
+    for label, ray, traced in _along_rays(form):
+        if rays.keeps_falling(sign * traced) and rays.limit(traced) == -sign * sp.oo:
+            return refuted(
+                f"For label {label} it tends to {infinity} along {ray}.",
+                {"label": label, "path": ray, "limit": infinity} | rays.sample_values(traced),
+                form.classes,
+            )
+        if pole := rays.pole(traced):
+            return refuted(
+                f"For label {label} it has a pole along {ray}, between t = {pole[0]} and "
+                f"{pole[1]}.",
+                {"label": label, "path": ray, "pole between": pole},
+                form.classes,
+                steps=[Reason("The denominator changes sign, and not the numerator.", "intervals")],
+            )
+    return undecided()
+
+
+def _along_rays(form: Form) -> Iterator[tuple[int, rays.Ray, Any]]:
+    classes = form.classes
+    for label in form.distinct_labels:
+        for k in range(2 if form.treats_classes_alike else classes):
+            for ray in dict.fromkeys((rays.towards(k, classes), rays.away_from(k, classes))):
+                yield label, ray, ray.trace(form.by_label[label])
+
+
+def _floor_in_p(expression: Any, classes: tuple[float, float]) -> float | None:
+    """Each total is the given label's term, and K - 1 others that may be anywhere in its range."""
+    others = {}
+    for each in expression.atoms(Total):
+        low, high = (lower_bound(sign * each.term, Span(p)) for sign in (1, -1))
+        term_range = -inf if low is None else low, inf if high is None else -high
+        others[each] = enclose((K - 1) * each, {K: classes, each: term_range})
+    whole = expression.xreplace({each: each + each.term for each in others})
+    return lower_bound(whole, Span(p), others)
+
+
+def _floor_on_simplex(loss: Any, classes: int) -> float:
+    if classes == 2:
+        sides = (lower_bound(rays.towards(k, 2).trace(loss), rays.WHOLE_RAY) for k in (0, 1))
+        return min(-inf if bound is None else bound for bound in sides)
+    symbols = probabilities(classes)
+    box: dict[Any, Any] = dict.fromkeys(symbols, (0, 1))
+    # A weighted mean of numbers lies between the least and the greatest.
+    loss = tidy(loss)
+    for node in loss.atoms(sp.Add):
+        slopes = [node.diff(symbol) for symbol in symbols]
+        if all(slope.is_Rational for slope in slopes):
+            start = node.xreplace(dict.fromkeys(symbols, sp.S.Zero))
+            box[node] = start + min(slopes), start + max(slopes)
+    return float(enclose(loss, box).a)

@@ -1,0 +1,60 @@
+"""The command that audits a loss."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labelnoise.cli.output import AsJson, print_json, print_notes, progress_bars
+from labelnoise.cli.reports import LoadOption
+
+_WORDS = {"holds": "yes", "false": "no", "undecided": "undecided"}
+
+
+def audit(
+    loss: Annotated[
+        str,
+        typer.Argument(
+            metavar="LOSS",
+            help="A name (cross-entropy, mae, gce:q=0.7, sce, nce, apl, focal, brier, hinge, "
+            "logistic, forward, backward, ndx:lam=1,beta=3, ndx-quotient), a formula in the "
+            "label's probability p or the margin m, such as '(1 - p)^2', or module:function in "
+            "torch.",
+        ),
+    ],
+    noise: Annotated[
+        str, typer.Option(metavar="NAME:RATE", help="The noise, or a world whose T it is.")
+    ] = "symmetric:0.2",
+    classes: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="From 2 to 10. By default 3, or 2 for a margin loss."),
+    ] = None,
+    load: LoadOption = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the report.")] = Path(
+        "report/audit"
+    ),
+    as_json: AsJson = False,
+) -> None:
+    """Ask what label noise does to a loss.
+
+    Each answer is a proof, a witness against the property, or "undecided".
+    """
+    from labelnoise.auditing.audit import run_audit
+    from labelnoise.figures.report import REPORT_FILE
+    from labelnoise.user_modules import load_registered
+
+    own = load_registered(load)
+    with progress_bars() as progress:
+        results = run_audit(loss, own.worlds.get(noise, noise), classes, out, own.losses, progress)
+    if as_json:
+        print_json({key: value for key, value in results.items() if key != "profile"})
+        return
+    config = results["config"]
+    typer.secho(f"{config['loss']}, with {config['classes']} classes, under {noise}\n", bold=True)
+    for each in results["properties"]:
+        evidence = f" ({each['evidence']}: {each['scope']})" if each["evidence"] else ""
+        typer.secho(f"{each['id']}: {_WORDS[each['verdict']]}", bold=True, nl=False)
+        typer.echo(f"{evidence}\n    {each['answer']}")
+    typer.echo()
+    print_notes(results["notes"])
+    typer.echo(f"Report: {out / REPORT_FILE}")
