@@ -1,8 +1,8 @@
-"""Estimators of T from a model's predicted probabilities for the noisy label."""
+"""Published estimators of T from a model's predicted probabilities for the noisy label."""
 
 import numpy as np
 
-from labelnoise.theory.probability import Array
+from labelnoise.theory.probability import Array, pick
 
 
 def anchor_points(noisy_posteriors: Array, percentile: float = 97) -> Array:
@@ -22,7 +22,41 @@ def anchor_points(noisy_posteriors: Array, percentile: float = 97) -> Array:
 
 def confusion_rates(clean: Array, noisy: Array, classes: int) -> Array:
     """T counted from examples that have both labels. A class with none is taken to be clean."""
-    counts = np.zeros((classes, classes))
-    np.add.at(counts, (clean, noisy), 1)
-    counts = np.where(counts.any(axis=1, keepdims=True), counts, np.eye(classes))
+    return row_shares(pair_counts(clean, noisy, classes))
+
+
+def dual_t(noisy_posteriors: Array, labels: Array) -> Array:
+    """T as the product of two steps: clean class to prediction, and prediction to label.
+
+    The first is estimated by anchor points and the second is counted (Yao et al., 2020).
+    """
+    predicted, classes = noisy_posteriors.argmax(axis=1), noisy_posteriors.shape[1]
+    return anchor_points(noisy_posteriors) @ confusion_rates(predicted, labels, classes)
+
+
+def confident_joint(noisy_posteriors: Array, labels: Array) -> Array:
+    """Counts of (guessed class, label), over the rows that some class claims with confidence.
+
+    A class claims a row if its probability reaches the mean over the rows that carry its label.
+    The counts of each label are scaled up to its total (Northcutt et al., 2021).
+    """
+    classes = noisy_posteriors.shape[1]
+    totals = np.bincount(labels, minlength=classes)
+    thresholds = np.bincount(labels, pick(noisy_posteriors, labels), classes) / totals.clip(min=1)
+    claims = (noisy_posteriors >= thresholds - 1e-6) & (totals > 0)
+    claimants = claims.sum(axis=1)
+    guess = np.where(claimants > 1, noisy_posteriors.argmax(axis=1), claims.argmax(axis=1))
+    counts = pair_counts(guess[claimants > 0], labels[claimants > 0], classes)
+    np.fill_diagonal(counts, counts.diagonal().clip(min=1))
+    return counts * totals / counts.sum(axis=0)
+
+
+def pair_counts(clean: Array, noisy: Array, classes: int) -> Array:
+    cells = np.asarray(clean, np.int64) * classes + np.asarray(noisy, np.int64)
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes).astype(float)
+
+
+def row_shares(counts: Array) -> Array:
+    """Each row of a square matrix over its sum. An empty row becomes the identity's."""
+    counts = np.where(counts.any(axis=1, keepdims=True), counts, np.eye(len(counts)))
     return counts / counts.sum(axis=1, keepdims=True)

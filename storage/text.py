@@ -9,12 +9,16 @@ from typing import Any
 MAX_TEXT_BYTES = 64 * 2**20
 
 
-def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """The file's text, from UTF-8, UTF-16 or UTF-32 with or without a BOM, or Windows-1252."""
+def check_is_file(path: Path) -> None:
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give the path of a file.")
     if not path.exists():
         raise ValueError(f"{path} does not exist. Check the path.")
+
+
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The file's text, from UTF-8, UTF-16 or UTF-32 with or without a BOM, or Windows-1252."""
+    check_is_file(path)
     with path.open("rb") as file:
         raw = file.read(max_bytes + 1)
     if len(raw) > max_bytes:

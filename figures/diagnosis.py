@@ -1,0 +1,195 @@
+"""The figures of a diagnosis."""
+
+from typing import Any
+
+import numpy as np
+
+from labelnoise.figures.style import (
+    BLUE,
+    GREY,
+    SKY,
+    VERMILION,
+    Plot,
+    legend_below,
+    panels,
+)
+from labelnoise.storage.documents import Document
+
+_MOST_NAMED = 30
+_MOST_ANNOTATED = 12
+_LONGEST_NAME = 18
+
+
+def diagnosis_plots(results: Document) -> dict[str, list[Plot]]:
+    correction = results["correction"]
+    return {
+        "noise": [
+            _transition(results),
+            *([_rank_curves(results)] if results["rank_curves"] else []),
+        ],
+        "correction": [
+            *([_wrong_t(results)] if correction["wrong_t"] else []),
+            *([_gain_and_loss(results)] if any(correction["gain"] + correction["loss"]) else []),
+        ],
+        "model": [_reliability(results["model"])] if results["model"] else [],
+        "next": [_more_labels(results["next_label"])],
+    }
+
+
+def _names(results: Document, indices: Any) -> list[str]:
+    names = (results["classes"][k] for k in indices)
+    return [
+        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in names
+    ]
+
+
+def _matrix(rows: list[list[float] | None]) -> Any:
+    return 100 * np.array([row or [np.nan] * len(rows) for row in rows])
+
+
+def _transition(results: Document) -> Plot:
+    T = _matrix(results["transition"])
+    classes = len(T)
+    figure, ((grid, bars),) = panels(1, 2, min(3 + 0.2 * classes, 6.5), width_ratios=(3, 2))
+    errors = np.where(np.eye(classes, dtype=bool), np.nan, T)
+    darkest = max(np.nanmax(errors), 5)
+    image = grid.imshow(errors, cmap="Blues", vmin=0, vmax=darkest, aspect="auto")
+    grid.set(xlabel="Given label", ylabel="Clean class", title="T, in percent")
+    grid.grid(False)
+    if classes <= _MOST_NAMED:
+        names = _names(results, range(classes))
+        slanted: Any = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 40 else {}
+        grid.set_xticks(range(classes), names, **slanted)
+        grid.set_yticks(range(classes), names)
+    if classes <= _MOST_ANNOTATED:
+        for (i, j), entry in np.ndenumerate(T):
+            colour = "white" if errors[i, j] > 0.6 * darkest else "black"
+            text = "" if np.isnan(entry) else f"{entry:.1f}"
+            grid.text(j, i, text, ha="center", va="center", color=colour, fontsize=9)
+    else:
+        figure.colorbar(image, ax=grid)
+
+    wrong = 100 - T.diagonal()
+    shown = np.sort(np.argsort(-wrong, kind="stable")[:_MOST_NAMED])
+    margins = None
+    if results["transition_low"]:
+        limits = (_matrix(results[f"transition_{end}"]).diagonal() for end in ("high", "low"))
+        margins = np.abs([(limit - T.diagonal())[shown] for limit in limits])
+    bars.errorbar(wrong[shown], range(len(shown)), xerr=margins, fmt="o", color=BLUE, clip_on=False)
+    bars.set_yticks(range(len(shown)), _names(results, shown))
+    title = "By class" if classes <= _MOST_NAMED else f"The {_MOST_NAMED} noisiest classes"
+    bars.set(xlabel="Wrong labels (%)", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5), title=title)
+    caption = (
+        "Left: how often each clean class gets each label. Only the errors are shaded. Right: each "
+        "class's share of wrong labels"
+    )
+    return Plot(
+        "transition", figure, caption + ("." if margins is None else ", with its 95% interval.")
+    )
+
+
+def _rank_curves(results: Document) -> Plot:
+    curves = results["rank_curves"]
+    columns = len(curves) if len(curves) <= 5 else -(-len(curves) // -(-len(curves) // 5))
+    rows = -(-len(curves) // columns)
+    figure, grid = panels(rows, columns, 1.3 + 1.8 * rows, sharey=True)
+    for axes, curve in zip(grid.flat, curves, strict=False):
+        k, edges = curve["class_index"], np.r_[0, curve["ranks"]]
+        # The narrow bins at the top are too noisy to read, so neighbours are merged.
+        wide = np.unique(np.searchsorted(edges, np.linspace(0, edges[-1], 17)))
+        totals = np.r_[0, np.cumsum(np.diff(edges) * curve["other_labels"])]
+        shares = 100 * np.diff(totals[wide]) / np.diff(edges[wide])
+        axes.axvspan(0, curve["anchors"], color=SKY, alpha=0.25, linewidth=0, label="Anchor set")
+        axes.stairs(
+            shares,
+            edges[wide],
+            baseline=None,
+            color=BLUE,
+            linewidth=1.5,
+            label="Rows with another label",
+        )
+        axes.axhline(
+            100 * (1 - results["transition"][k][k]),
+            color=VERMILION,
+            linestyle="--",
+            linewidth=1,
+            label="Estimated noise",
+        )
+        axes.set(title=_names(results, [k])[0], xlim=(0, edges[-1]), ylim=(-3, 103))
+    for axes in grid.flat[len(curves) :]:
+        axes.set_visible(False)
+    for axes in grid[-1]:
+        axes.set_xlabel("Rank")
+    for axes in grid[:, 0]:
+        axes.set_ylabel("Another label (%)")
+    legend_below(figure, 3)
+    caption = (
+        "The evidence. Rows are ranked by the model's probability for a class. Overlap fades "
+        "toward the top, at the left, and noise stays: a curve that levels off shows noise at "
+        "that level, and one that is still falling leaves it open."
+    )
+    return Plot("ranks", figure, caption)
+
+
+def _wrong_t(results: Document) -> Plot:
+    points = results["correction"]["wrong_t"]
+    factors = [point["factor"] for point in points]
+    figure, ((accuracy, ece),) = panels(1, 2, 3)
+    accuracies = [100 * point["accuracy"] for point in points]
+    accuracy.plot(factors, accuracies, "o-", color=BLUE)
+    accuracy.set(ylabel="Clean accuracy (%)", ylim=(min(accuracies) - 2, max(accuracies) + 2))
+    ece.plot(factors, [point["ece"] for point in points], "o-", color=BLUE)
+    ece.set_ylabel("ECE")
+    for axes in (accuracy, ece):
+        axes.axvline(1, color=GREY, linestyle=":")
+        axes.set(xlabel="Assumed noise, as a multiple of T's", xticks=factors)
+    caption = (
+        "What a wrong T costs an ideal model. At 0 there is no correction, and at 1 the right one."
+    )
+    return Plot("wrong-t", figure, caption)
+
+
+def _gain_and_loss(results: Document) -> Plot:
+    gain, loss = (100 * np.array(results["correction"][key]) for key in ("gain", "loss"))
+    shown = np.sort(np.argsort(-(gain + loss), kind="stable")[:_MOST_NAMED])
+    figure, ((axes,),) = panels(1, 1, 1.6 + 0.25 * len(shown))
+    axes.barh(range(len(shown)), gain[shown], color=BLUE, label="Wrong labels repaired")
+    axes.barh(range(len(shown)), -loss[shown], color=VERMILION, label="Right labels spoiled")
+    axes.set_yticks(range(len(shown)), _names(results, shown))
+    axes.set(xlabel="Change in accuracy (points)", ylim=(len(shown) - 0.5, -0.5))
+    legend_below(figure, 2)
+    caption = "What forward correction changes, by clean class, in a model that memorizes."
+    return Plot("gain-loss", figure, caption)
+
+
+def _reliability(model: Document) -> Plot:
+    rows = sum(each["rows"] for each in model["reliability"])
+    bins = [each for each in model["reliability"] if each["rows"] >= min(20, rows / 20)]
+    confidence = [100 * each["confidence"] for each in bins]
+    figure, ((axes, sizes),) = panels(1, 2, 3.6, sharex=True)
+    axes.axline((100, 100), slope=1, color=GREY, linestyle=":", label="Calibrated")
+    for kind, style, colour in (("given", "s-", VERMILION), ("clean", "o-", BLUE)):
+        if bins[0][f"{kind}_accuracy"] is not None:
+            accuracies = [100 * each[f"{kind}_accuracy"] for each in bins]
+            axes.plot(confidence, accuracies, style, color=colour, label=f"Against {kind} labels")
+    axes.set(xlabel="Confidence (%)", ylabel="Accuracy (%)")
+    sizes.bar(confidence, [each["rows"] for each in bins], width=3, color=GREY)
+    sizes.set(xlabel="Confidence (%)", ylabel="Rows")
+    legend_below(figure, 3)
+    caption = "The model's accuracy at each level of confidence. Bins with few rows are left out."
+    return Plot("reliability", figure, caption)
+
+
+def _more_labels(step: Document) -> Plot:
+    labels = range(1, len(step["accuracy"]) + 1)
+    figure, ((axes,),) = panels(1, 1, 3)
+    for key, style, colour, name in (
+        ("accuracy", "o-", BLUE, "Best guess is right"),
+        ("information", "s-", VERMILION, "Information, as a share of a clean label's"),
+    ):
+        axes.plot(labels, 100 * np.array(step[key]), style, color=colour, label=name)
+    axes.axvline(step["labels_now"], color=GREY, linestyle=":", label="Now")
+    axes.set(xlabel="Independent labels for each row", ylabel="%", xticks=labels)
+    legend_below(figure, 3)
+    caption = "What more labels for a row would give, if each errs independently as T says."
+    return Plot("more-labels", figure, caption)

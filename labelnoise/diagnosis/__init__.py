@@ -1,0 +1,1 @@
+"""What a user's own labels say: how noisy they are, and what to do about it."""

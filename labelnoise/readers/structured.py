@@ -1,0 +1,164 @@
+"""Files that know their own shape: JSON, numpy arrays and Parquet."""
+
+import json
+import math
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelnoise.readers.cells import name_key, some
+from labelnoise.readers.limits import MAX_FILE_BYTES, check_bytes, check_shape
+from labelnoise.storage.text import read_json, read_text
+
+_CLASS_KEYS = ("classes", "class_names", "columns", "names", "labels")
+_MATRIX_KEYS = ("transition", "t", "matrix", "transition_matrix", "counts", "data", "values")
+
+
+def read_npy(path: Path) -> pd.DataFrame:
+    # Mapped, so that the size is known before anything is read.
+    try:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except ValueError as error:
+        raise ValueError(
+            f"it is cut short or holds Python objects, which are not loaded ({error}). Save an "
+            "array of numbers or of strings."
+        ) from None
+    return _array_frame(array)
+
+
+def read_npz(path: Path, square: bool) -> pd.DataFrame:
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_bytes(unpacked, MAX_FILE_BYTES, "unpacked, it", "Use a random sample of the rows.")
+    with np.load(path, allow_pickle=False) as arrays:
+        return _named_arrays_frame(dict(arrays), square)
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        about = file.metadata
+        check_shape(about.num_rows, about.num_columns, "it")
+        groups = map(about.row_group, range(about.num_row_groups))
+        values = sum(
+            group.column(i).num_values for group in groups for i in range(group.num_columns)
+        )
+        check_shape(about.num_rows, values // max(about.num_rows, 1), "it")
+        frame = file.read().to_pandas()
+    return _spread_lists(
+        frame if isinstance(frame.index, pd.RangeIndex) else _index_as_column(frame)
+    )
+
+
+def load_json(path: Path) -> Any:
+    """One JSON document, or a list of those that stand one to a line."""
+    try:
+        return read_json(path)
+    except ValueError as error:
+        if "Extra data" not in str(error):
+            raise
+        try:
+            return [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
+        except (ValueError, RecursionError):
+            raise error from None
+
+
+def json_frame(document: Any, square: bool) -> pd.DataFrame:
+    """A list of records or values, or an object of columns, rows or named arrays."""
+    if isinstance(document, list) and document:
+        if all(isinstance(record, dict) for record in document):
+            check_shape(len(document), len(set().union(*document)), "it")
+            return _spread_lists(pd.DataFrame(document))
+        return _array_frame(_as_array(document, "the list"))
+    if not isinstance(document, dict) or not document:
+        raise ValueError("it holds no table. Give a list of rows, or an object of columns.")
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        frame = pd.DataFrame(document["data"], document.get("index"), document["columns"])
+        return _index_as_column(frame) if "index" in document else frame
+    if all(isinstance(entry, dict) for entry in document.values()):
+        fewer, more = sorted([len(document), len(set().union(*document.values()))])
+        check_shape(more, fewer, "it")
+        # A matrix is written row by row. A table has more rows than columns.
+        frame = pd.DataFrame(document)
+        return _index_as_column(
+            frame.T.infer_objects() if square or len(frame) < frame.shape[1] else frame
+        )
+    lists = {key: entry for key, entry in document.items() if isinstance(entry, list) and entry}
+    records = [entry for entry in lists.values() if isinstance(entry[0], dict)]
+    if len(records) == 1:
+        return json_frame(records[0], square)
+    return _named_arrays_frame(
+        {key: _as_array(entry, repr(key)) for key, entry in lists.items()}, square
+    )
+
+
+def _as_array(entries: list[Any], name: str) -> np.ndarray:
+    widths = [len(entry) if isinstance(entry, list) else 0 for entry in entries]
+    if len(set(widths)) > 1:
+        row = next(i for i, width in enumerate(widths) if width != widths[0])
+        raise ValueError(
+            f"row {row + 1} of {name} has {widths[row]} entries, but row 1 has {widths[0]}. Give "
+            "them the same length, with null for a gap."
+        )
+    return np.array(entries, dtype=object)
+
+
+def _array_frame(array: np.ndarray) -> pd.DataFrame:
+    if array.ndim not in (1, 2) or not array.size or array.dtype.kind == "c":
+        raise ValueError(
+            f"it holds {array.dtype} values of shape {array.shape}, but a table has rows and "
+            "columns of real numbers or text."
+        )
+    check_shape(len(array), math.prod(array.shape[1:]), "it")
+    kind = {"S": str, "f": float}.get(array.dtype.kind, array.dtype.newbyteorder("="))
+    return pd.DataFrame(np.array(array, dtype=kind), copy=False).infer_objects()
+
+
+def _named_arrays_frame(arrays: dict[str, np.ndarray], square: bool) -> pd.DataFrame:
+    """Arrays side by side. A list of class names gives its names to the columns of a wide one."""
+    arrays = {key: array for key, array in arrays.items() if array.ndim}
+    wide = [key for key, array in arrays.items() if array.ndim == 2]
+    if square and len(wide) > 1:
+        wide = [key for key in wide if name_key(key) in _MATRIX_KEYS]
+    names = None
+    for key in list(arrays) if len(wide) == 1 else ():
+        if name_key(key) in _CLASS_KEYS and arrays[key].shape == arrays[wide[0]].shape[1:]:
+            names = arrays.pop(key).tolist()
+    if len(wide) == 1 and (square or len(arrays) == 1):
+        frame = _array_frame(arrays[wide[0]])
+        return frame if names is None else frame.set_axis(list(map(str, names)), axis=1)
+    if len({len(array) for array in arrays.values()}) != 1:
+        lengths = some(f"{key!r} has {len(array)}" for key, array in arrays.items())
+        raise ValueError(f"it needs lists with one entry a row, but {lengths or 'it has none'}.")
+    if square and not wide:
+        rows = _array_frame(np.array(list(arrays.values())))
+        return _index_as_column(rows.set_axis(list(arrays)))
+    blocks = []
+    for key, array in arrays.items():
+        parts = names if names and key in wide else range(math.prod(array.shape[1:]))
+        columns = [key] if array.ndim == 1 else [f"{key}_{part}" for part in parts]
+        blocks.append(_array_frame(array).set_axis(columns, axis=1))
+    return pd.concat(blocks, axis=1)
+
+
+def _spread_lists(frame: pd.DataFrame) -> pd.DataFrame:
+    """A column whose cells are lists becomes a column for each position."""
+    blocks = []
+    for name, column in frame.items():
+        if len(column) and isinstance(column.iloc[0], list | np.ndarray | dict):
+            cells = [cell if isinstance(cell, list | np.ndarray | dict) else [] for cell in column]
+            blocks.append(pd.DataFrame(cells, frame.index).add_prefix(f"{name}_"))
+        else:
+            blocks.append(column)
+    return pd.concat(blocks, axis=1) if blocks else frame
+
+
+def _index_as_column(frame: pd.DataFrame) -> pd.DataFrame:
+    """As a CSV file would have it."""
+    return frame.reset_index(
+        names=[name or "" for name in frame.index.names], allow_duplicates=True
+    )

@@ -1,0 +1,62 @@
+"""Excel workbooks. A sheet is turned into CSV, so that one reader finds every table."""
+
+import csv
+import io
+import warnings
+import zipfile
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from labelnoise.readers.cells import name_key, some
+from labelnoise.readers.limits import MAX_WORKBOOK_BYTES, check_bytes, check_shape
+
+
+def sheet_as_csv(path: Path, sheet: str | None, label: str | None) -> str:
+    """Formulas give the values that the spreadsheet last saved."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_bytes(unpacked, MAX_WORKBOOK_BYTES, "unpacked, it", "Save the sheet as CSV.")
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    with path.open("rb") as file, warnings.catch_warnings():
+        # They are about styles and extensions, which hold no data.
+        warnings.simplefilter("ignore", UserWarning)
+        workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        chosen = _choose_sheet(workbook.worksheets, sheet, label)
+        for number, row in enumerate(_rows(chosen), 1):
+            check_shape(number, len(row), "it")
+            writer.writerow(row)
+    return buffer.getvalue()
+
+
+def _rows(sheet: Any) -> Any:
+    # Some programs record the sheet's size wrongly.
+    sheet.reset_dimensions()
+    return sheet.iter_rows(values_only=True)
+
+
+def _choose_sheet(sheets: list[Any], wanted: str | None, label: str | None) -> Any:
+    titles = some((repr(sheet.title) for sheet in sheets), most=20)
+    if wanted is not None:
+        named = [sheet for sheet in sheets if name_key(sheet.title) == name_key(wanted)]
+        if not named:
+            raise ValueError(f"it has no sheet {wanted!r}. Its sheets are {titles}.")
+        return named[0]
+    heads = {
+        sheet: [[cell for cell in row if cell is not None] for row in islice(_rows(sheet), 50)]
+        for sheet in sheets
+        if sheet.sheet_state == "visible"
+    }
+    tables = [sheet for sheet, head in heads.items() if sum(len(row) > 1 for row in head) > 1]
+    labelled = [
+        sheet
+        for sheet in tables
+        if label and any(name_key(label) in map(name_key, row) for row in heads[sheet])
+    ]
+    candidates = labelled or tables or sheets[:1]
+    if len(candidates) > 1:
+        raise ValueError(f"several of its sheets hold a table. Choose from {titles} with --sheet.")
+    return candidates[0]
