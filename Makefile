@@ -15,8 +15,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# To run only some: make benchmarks ONLY="losses startup"
 benchmarks: .venv/installed
-	$(BIN)/python benchmarks/simulation.py
+	$(BIN)/python benchmarks/run_all.py $(ONLY)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

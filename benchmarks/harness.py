@@ -1,6 +1,6 @@
 """What the benchmarks share: the record of one measurement, and a fair way to time two things.
 
-A script's `measure()` yields measurements, and `python benchmarks/run.py` prints them:
+A script's `measure()` yields measurements, and `python benchmarks/run_all.py` prints them:
 
     ours, theirs = time_in_turns(lambda: fast(data), lambda: plain(data))
     yield Measurement.speedup("fast", ours, "a plain loop", theirs, at_least=5)
@@ -15,8 +15,9 @@ from typing import Self
 
 
 def peak_megabytes() -> float:
-    """The most memory that this process has held so far."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    """The most memory that this process, or any one of its ended children, has held so far."""
+    whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = max(resource.getrusage(each).ru_maxrss for each in whose)
     return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 
 

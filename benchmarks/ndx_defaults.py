@@ -1,4 +1,4 @@
-"""How well NDXClassifier's defaults serve: prints the table in docs/ndx-loss.md."""
+"""How well NDXClassifier's defaults serve. Run alone, it prints the table in docs/ndx-loss.md."""
 
 import time
 
@@ -8,6 +8,7 @@ from lightgbm import LGBMClassifier
 from sklearn import datasets
 from sklearn.neural_network import MLPClassifier
 
+from harness import Measurement
 from labelnoise import NDXClassifier, corrupt
 from labelnoise.methods.tables import TableEncoder
 
@@ -85,6 +86,19 @@ def clean_accuracy(problem, seed, learner):
 
 def standard_error(values):
     return np.std(values, ddof=1) / np.sqrt(len(values))
+
+
+def measure():
+    """The accuracy that the noise costs, as a mean over the held-out problems and three seeds."""
+    for learner in LEARNERS:
+        gaps = [
+            clean_accuracy(problem, seed, learner) - noisy_accuracy(problem, seed, learner)
+            for problem in PROBLEMS
+            for seed in range(3)
+        ]
+        what = f"NDXClassifier ({learner}), a quarter of the labels flipped"
+        peer = "a stock model on clean labels"
+        yield Measurement(what, float(np.mean(gaps)), "points behind", at_most=10, peer=peer)
 
 
 def table_row(problem, learner, seeds):

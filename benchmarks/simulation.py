@@ -1,22 +1,15 @@
-"""The simulator's speed and memory, each beside a peer measured in the same run."""
+"""The speed of sampling, of noise injection and of the simulator, each beside a peer."""
 
-import resource
-import sys
-import timeit
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 import labelnoise
+from harness import Measurement, time_in_turns
 
 DRAWS = 5_000_000
 INPUTS, CLASSES = 100, 10
-
-
-def seconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=5))
 
 
 def cumsum_and_compare(cumulative_rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -29,52 +22,44 @@ def plain_sample(world: labelnoise.World, rng: np.random.Generator) -> None:
     cumsum_and_compare(world.T.cumsum(axis=-1)[x, clean], rng)
 
 
-def peak_megabytes_of_continuous_run(draws: int) -> float:
-    labelnoise.simulate_world(labelnoise.load_world("two-gaussians"), draws, seed=0)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-
-
-def main() -> None:
-    # First, while this process is small: a child's peak starts from its parent's.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        peak = pool.submit(peak_megabytes_of_continuous_run, 10**8).result()
-    print(f"continuous world, 10^8 draws: peak memory {peak:.0f} MB (target: at most 500)")
-
-    rng = np.random.default_rng(0)
-    flat = np.ones(CLASSES)
+def sampling() -> Iterator[Measurement]:
+    rng, flat = np.random.default_rng(0), np.ones(CLASSES)
     world = labelnoise.World(
         rng.dirichlet(np.ones(INPUTS)),
         rng.dirichlet(flat, INPUTS),
         rng.dirichlet(flat, (INPUTS, CLASSES)),
     )
-    labels, T = rng.integers(CLASSES, size=DRAWS), world.T[0]
-    for name, ours, peer, target in (
-        (
-            "sample",
-            lambda: labelnoise.sample(world, DRAWS, rng),
-            lambda: plain_sample(world, rng),
-            10,
-        ),
-        (
-            "corrupt",
-            lambda: labelnoise.corrupt(labels, T, rng),
-            lambda: cumsum_and_compare(T.cumsum(axis=1)[labels], rng),
-            5,
-        ),
-    ):
-        our_time, peer_time = seconds(ours), seconds(peer)
-        print(
-            f"{name}: {our_time:.3f} s against plain numpy's {peer_time:.3f} s, "
-            f"{peer_time / our_time:.1f} times as fast (target: {target})"
-        )
-
-    small = labelnoise.load_world("instance-dependent")
-    few, many = (
-        seconds(lambda n=n: labelnoise.simulate_world(small, n, 0)) for n in (10**3, 10**9)
+    ours, theirs = time_in_turns(
+        partial(labelnoise.sample, world, DRAWS, rng), partial(plain_sample, world, rng)
     )
-    print(f"finite world: 10^9 draws take {many / few:.2f} times as long as 10^3 (target: about 1)")
+    yield Measurement.speedup("sample, 5 million draws", ours, "plain numpy", theirs, at_least=10)
 
 
-if __name__ == "__main__":
-    main()
+def corruption() -> Iterator[Measurement]:
+    from cleanlab.benchmarking.noise_generation import generate_noisy_labels
+
+    rng = np.random.default_rng(0)
+    labels = rng.integers(CLASSES, size=DRAWS)
+    # cleanlab draws only the labels that flip, so the less noise, the faster it is.
+    for rate in (0.1, 0.4):
+        T = labelnoise.noise_matrix(f"symmetric:{rate}", CLASSES).astype(float)
+        ours, plain, cleanlab = time_in_turns(
+            partial(labelnoise.corrupt, labels, T, rng),
+            lambda T=T: cumsum_and_compare(T.cumsum(axis=1)[labels], rng),
+            partial(generate_noisy_labels, labels, T.T),
+        )
+        what = f"corrupt, 5 million labels at {rate:.0%} noise"
+        yield Measurement.speedup(what, ours, "plain numpy", plain, at_least=5)
+        yield Measurement.speedup(what, ours, "cleanlab", cleanlab, at_least=5)
+
+
+def counting() -> Iterator[Measurement]:
+    simulate = partial(labelnoise.simulate_world, labelnoise.load_world("instance-dependent"))
+    many, few = time_in_turns(partial(simulate, 10**9, 0), partial(simulate, 10**3, 0), repeats=20)
+    yield Measurement.cost("a finite world, 10^9 draws", many, "10^3 draws", few, at_most=1.5)
+
+
+def measure() -> Iterator[Measurement]:
+    yield from counting()
+    yield from sampling()
+    yield from corruption()
