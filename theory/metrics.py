@@ -1,5 +1,6 @@
 """Calibration error and mutual information."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -14,10 +15,15 @@ from labelnoise.theory.probability import (
     check_distributions,
     is_exact,
     pick,
+    sums_to_one,
 )
 
 BINS = 15
 MAX_BINS = 1_000_000
+
+# Rows are taken in chunks whose temporary arrays stay in the processor's cache.
+_CHUNK = 1 << 13
+_FEW_CLASSES = 24
 
 
 def ece(probs: Any, labels: Any, bins: int = BINS) -> float:
@@ -33,8 +39,8 @@ def ece(probs: Any, labels: Any, bins: int = BINS) -> float:
     0.19
     """
     probs, labels = _checked(probs, labels, bins)
-    predicted = probs.argmax(axis=1)
-    return _binned_error(pick(probs, predicted), predicted == labels, bins)
+    confidence, predicted = _top_labels(probs)
+    return _binned_error(confidence, predicted == labels, bins)
 
 
 def positive_class_ece(probs: Any, labels: Any, bins: int = BINS) -> float:
@@ -85,17 +91,50 @@ def mutual_information(joint: Array) -> Array:
     return (joint * np.log(ratio)).sum(axis=(-2, -1)).clip(min=0)
 
 
+def _top_labels(probs: Array) -> tuple[Array, Array]:
+    """Each row's largest probability, and the first class that has it."""
+    count, classes = probs.shape
+    if classes > _FEW_CLASSES:
+        predicted = probs.argmax(axis=1)
+        return pick(probs, predicted), predicted
+    # numpy is slow along short rows, so this works down the columns.
+    confidence, from_end = np.empty(count, probs.dtype), np.empty(count, np.uint8)
+    countdown = np.arange(classes, dtype=np.uint8)[::-1, None]
+    for rows in _chunks(count):
+        by_class = np.ascontiguousarray(probs[rows].T)
+        confidence[rows] = by_class.max(axis=0)
+        from_end[rows] = ((by_class == confidence[rows]) * countdown).max(axis=0)
+    return confidence, classes - 1 - from_end
+
+
 def _binned_error(confidence: Array, correct: Array, bins: int) -> float:
-    confidence = confidence.astype(float, copy=False)
-    return float(pooled_error(confidence_bins(confidence, bins), correct - confidence)) / len(
-        correct
-    )
+    gaps = np.zeros(bins)
+    for rows in _chunks(len(correct), max(_CHUNK, bins)):
+        chunk = confidence[rows].astype(float, copy=False)
+        gaps += np.bincount(confidence_bins(chunk, bins), correct[rows] - chunk, bins)
+    return float(pooled_error(np.arange(bins), gaps)) / len(correct)
+
+
+def _chunks(count: int, size: int = _CHUNK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _as_floats(probs: Any) -> Array:
+    """A float32 matrix stays as it is, since widening it would take longer than all the rest."""
+    if str(getattr(probs, "dtype", None)).endswith("float32") and probs.ndim == 2:
+        return np.asarray(probs.detach().cpu() if hasattr(probs, "detach") else probs)
+    return as_numbers(probs, "probs").astype(float, copy=False)
+
+
+def _are_distributions(probs: Array) -> bool:
+    """The rule of `check_distributions`, several times as fast, without naming what breaks it."""
+    return bool(probs.min() >= 0 and sums_to_one(np.einsum("ij->i", probs)).all())
 
 
 def _checked(probs: Any, labels: Any, bins: int) -> tuple[Array, Array]:
     if not isinstance(bins, Integral) or not 1 <= bins <= MAX_BINS:
         raise ValueError(f"bins is {bins!r}, but it must be a whole number from 1 to {MAX_BINS:,}.")
-    probs = as_numbers(probs, "probs").astype(float, copy=False)
+    probs = _as_floats(probs)
     if probs.ndim == 1:
         outside = np.flatnonzero(~((probs >= 0) & (probs <= 1)))
         if outside.size:
@@ -107,7 +146,8 @@ def _checked(probs: Any, labels: Any, bins: int) -> tuple[Array, Array]:
     if probs.ndim != 2 or probs.size == 0:
         raise ValueError(f"probs has shape {probs.shape}, but it must be N x K with N at least 1.")
     try:
-        check_distributions(probs, "probs")
+        if not all(_are_distributions(probs[rows]) for rows in _chunks(len(probs))):
+            check_distributions(probs.astype(float), "probs")
     except ValueError as error:
         raise ValueError(f"{error} For logits, apply a softmax first.") from None
     labels = as_labels(labels, probs.shape[1])

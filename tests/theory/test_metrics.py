@@ -28,6 +28,19 @@ def test_a_calibrated_model_scores_its_sampling_floor():
     assert scores.mean() == pytest.approx(ece_floor(np.maximum(p, 1 - p)), abs=4 * error)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("classes", [2, 10, 24, 25])
+def test_many_rows_with_ties_agree_with_the_definition(classes, dtype):
+    rng = np.random.default_rng(0)
+    votes = rng.multinomial(7, np.full(classes, 1 / classes), 20_000)
+    probs = (votes / 7).astype(dtype)
+    labels = np.where(rng.random(20_000) < 0.5, votes.argmax(axis=1), 0)
+    gaps = (votes.argmax(axis=1) == labels) - probs.max(axis=1).astype(float)
+    # Each seventh has one of the 15 bins to itself.
+    expected = sum(abs(gaps[votes.max(axis=1) == top].sum()) for top in range(1, 8)) / 20_000
+    assert ece(probs, labels) == pytest.approx(expected, abs=1e-12)
+
+
 def test_tensors_that_need_gradients_are_accepted():
     probs = torch.tensor([[2.0, 0.0]], requires_grad=True).softmax(dim=1)
     assert ece(probs, torch.tensor([0])) == pytest.approx(1 - probs[0, 0].item())
@@ -37,6 +50,8 @@ def test_tensors_that_need_gradients_are_accepted():
     ("probs", "labels", "bins", "message"),
     [
         ([[2.0, -1.0]], [0], 15, "softmax"),
+        (np.float32([[0.5, 0.5], [0.5, 0.6]]), [0, 0], 15, r"probs\[1\] sums to 1.1"),
+        (np.float32([[0.5, np.nan]]), [0], 15, r"probs\[0\]\[1\] is NaN"),
         ([1.5], [0], 15, "sigmoid"),
         ([[0.5, 0.5]], [2], 15, r"labels\[0\] is 2"),
         ([[0.5, 0.5]], [-1], 15, r"labels\[0\] is -1"),
