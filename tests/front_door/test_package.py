@@ -1,25 +1,34 @@
 import doctest
 import importlib
+import json
+import os
 import pkgutil
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+import venv
 import zipfile
 from pathlib import Path
 
 import pytest
 
 import labelnoise
+from labelnoise.methods.encoders import PretrainedEncoder
 
 ROOT = Path(__file__).parents[2]
 MODULES = [module.name for module in pkgutil.walk_packages(labelnoise.__path__, "labelnoise.")]
 
 
+def run(*command, **options):
+    finished = subprocess.run(command, capture_output=True, text=True, **options)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
 def python(code, **options):
-    return subprocess.run(
-        [sys.executable, "-c", code], check=True, capture_output=True, text=True, **options
-    ).stdout
+    return run(sys.executable, "-c", code, **options)
 
 
 def test_every_public_name_resolves_to_something_documented():
@@ -29,9 +38,16 @@ def test_every_public_name_resolves_to_something_documented():
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--help", "predict symmetric", "simulate symmetric", "verify --only fc.ideal-gap"]
+    "arguments",
+    [
+        "--help",
+        "predict symmetric",
+        "simulate symmetric",
+        "verify --only fc.ideal-gap",
+    ],
 )
 def test_commands_that_do_not_train_do_not_import_torch(tmp_path, arguments):
+    shutil.copy(ROOT / "tests/storage/samples/1/sweep/sweep.toml", tmp_path)
     code = f"""
 import atexit, sys
 from labelnoise.cli import main
@@ -62,18 +78,41 @@ def test_the_examples_and_links_in_the_docs_work(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_wheel_holds_every_module_under_one_name(tmp_path):
+def test_the_wheel_works_in_a_new_environment_outside_the_checkout(tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs", "report")
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
     python(
         f"from setuptools import build_meta; build_meta.build_wheel({str(tmp_path)!r})", cwd=source
     )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        names = wheel.namelist()
-        wheel.extractall(tmp_path / "installed")
-    assert all(name.startswith("labelnoise") for name in names)
-    assert "labelnoise/figures/templates/style.css" in names
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    # The walk follows the links in labelnoise/, so it finds templates and other data too.
+    wanted = {
+        Path(folder, file).relative_to(source).as_posix()
+        for folder, _, files in os.walk(source / "labelnoise", followlinks=True)
+        for file in files
+    }
+    assert {name for name in names if ".dist-info/" not in name} == wanted
+    shutil.rmtree(source)
+
+    environment = tmp_path / "environment"
+    venv.create(environment, symlinks=True)
+    pip = (sys.executable, "-m", "pip", "--python", environment / "bin/python")
+    run(*pip, "install", "--no-deps", "--no-index", "--no-compile", wheel)
+    # Third-party packages are borrowed. The editable install is not, since it needs a .pth file.
+    (site_packages,) = environment.glob("lib/*/site-packages")
+    (site_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
     code = f"import importlib\nfor m in {MODULES}: print(importlib.import_module(m).__file__)"
-    assert all(
-        str(tmp_path) in file for file in python(code, cwd=tmp_path / "installed").splitlines()
-    )
+    files = run(environment / "bin/python", "-c", code, cwd=tmp_path).splitlines()
+    assert all(Path(file).is_relative_to(site_packages) for file in files)
+    command = (environment / "bin/labelnoise", "verify", "--only", "fc.ideal-gap", "--json")
+    (claim,) = json.loads(run(*command, "--out", "report", cwd=tmp_path))["claims"]
+    assert claim["id"] in (tmp_path / "report/report.html").read_text()
+
+
+def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(ValueError, match=r'pip install "\.\[pretrained\]"'):
+        PretrainedEncoder("any", 8)
