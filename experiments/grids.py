@@ -54,12 +54,6 @@ def run_cells(
     ]
 
 
-def run_cell(
-    cell: Cell, seeds: range, changes: Settings, folder: Path, execution: Execution
-) -> CellRuns:
-    return run_cells([cell], seeds, changes, folder, execution)[0]
-
-
 def _job(cell: Cell, chosen: Settings, changes: Settings) -> Job:
     config, origins = resolve(cell.settings | chosen | changes, cell.preset)
     origins |= {
