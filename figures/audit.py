@@ -40,7 +40,7 @@ def _float32_error(axes: Any, margins: Any, errors: Any) -> None:
     axes.plot(margins, errors.clip(_SMALLEST_ERROR, 1), ".", color=BLUE)
     if broken.any():
         axes.plot(margins[broken], np.ones(broken.sum()), "x", color=VERMILION, label="Not finite")
-        axes.legend(loc="center")
+        axes.legend(loc="center", frameon=True)
     axes.set_xscale("symlog", linthresh=10)
     axes.set(
         title="Its error in float32",

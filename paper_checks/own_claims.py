@@ -106,18 +106,27 @@ def _check_name(what: str, name: Any) -> None:
 def _by_solver(given: Sequence[Any]) -> Test:
     def derivation(inequality: Any) -> Proof:
         proof = Proof("all real values that meet the assumptions")
-        # z3 does not see what a symbol was declared to be, so that is spelled out.
-        symbols = sorted(sp.And(inequality, *given).free_symbols, key=str)
-        declared = [
-            relation(symbol, 0, evaluate=False)
-            for symbol in symbols
-            for relation in (sp.Gt, sp.Ge, sp.Lt, sp.Le)
-            if relation(symbol, 0) is sp.true
-        ]
-        proof.inequality("The claim follows from its assumptions.", inequality, [*declared, *given])
+        claim, *assumptions = map(_in_fractions, (inequality, *given))
+        symbols = sorted(sp.Tuple(claim, *assumptions).free_symbols, key=str)
+        declared = [sign for symbol in symbols for sign in _declared_sign(symbol)]
+        proof.inequality("The claim follows from its assumptions.", claim, declared + assumptions)
         return proof
 
     return by_proof(derivation)
+
+
+def _in_fractions(inequality: Any) -> Any:
+    """0.1 is read as 1/10."""
+    inequality = sp.sympify(inequality, strict=True)
+    return inequality.xreplace(
+        {each: sp.Rational(str(each)) for each in inequality.atoms(sp.Float)}
+    )
+
+
+def _declared_sign(symbol: Any) -> list[Any]:
+    """z3 does not see that a symbol was declared positive, so that is spelled out."""
+    relations = (sp.Gt, sp.Lt, sp.Ge, sp.Le)
+    return [each(symbol, 0, evaluate=False) for each in relations if each(symbol, 0) is sp.true][:1]
 
 
 def _on_cases(id: str, cases: Iterable[Any] | None) -> Test:

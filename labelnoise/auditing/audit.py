@@ -1,5 +1,6 @@
 """Ask every question of one loss, and gather the answers in one document."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
@@ -23,6 +24,8 @@ from labelnoise.storage.results import AUDIT
 
 DEFAULT_NOISE = "symmetric:0.2"
 SECONDS_A_QUESTION = 10
+SECONDS_IN_ALL = 30
+"""Past this, each remaining question gets one second."""
 
 
 def audit_loss(
@@ -43,7 +46,7 @@ def audit_loss(
 
     >>> symmetric = audit_loss("mae")["properties"][0]
     >>> symmetric["verdict"], symmetric["scope"], symmetric["answer"]
-    ('holds', 'every K', 'The sum is always 2*K - 2.')
+    ('holds', 'every K', "The labels' losses always sum to 2*K - 2.")
     """
     return run_audit(loss, noise, classes, out and Path(out))
 
@@ -59,7 +62,7 @@ def run_audit(
     name, definition = find_loss(loss, own_losses or {})
     T = find_noise(noise, classes, definition.is_binary)
     try:
-        subject = within(3 * SECONDS_A_QUESTION, partial(make_subject, definition, T))
+        subject = within(SECONDS_IN_ALL, partial(make_subject, definition, T))
     except TimeoutError as error:
         raise ValueError(f"The loss could not be set up: {error}. Simplify it.") from None
     config = {
@@ -73,10 +76,12 @@ def run_audit(
 
 def _document(subject: Subject, config: Document, progress: Progress) -> Document:
     known: dict[str, Answer] = {}
+    deadline = time.process_time() + SECONDS_IN_ALL
     for each in PROPERTIES:
+        seconds = min(SECONDS_A_QUESTION, max(1, round(deadline - time.process_time())))
         try:
             with np.errstate(all="ignore"):
-                known[each.id] = within(SECONDS_A_QUESTION, partial(each.decide, subject, known))
+                known[each.id] = within(seconds, partial(each.decide, subject, known))
         except TimeoutError as error:
             known[each.id] = undecided(f"The search was stopped, as {error}.")
         # What sympy raises on meeting, say, a pole at a point that a proof substitutes.

@@ -109,15 +109,17 @@ def _wrong_paths(form: Form) -> Iterator[tuple[int, rays.Ray, int]]:
 
 
 def _by_swapping(form: Form) -> Answer | None:
-    for expression, scope in form.in_p():
-        parts = split_into_parts(expression, form.classes)
-        if parts is None or not _never_rises(parts) or not (floor := floor_of(form)):
-            continue
-        # Two classes can tie for the top only at a probability from 1/K to 1/2.
-        for low in (Fraction(0), Fraction(1, form.classes) - _NEAR):
-            if _falls_smoothly(parts, Span(p, low, Fraction(1, 2) + _NEAR)):
-                every = low == 0 and scope == floor[1] == EVERY_K
-                return proved(PICKS_THE_LIKELIEST, EVERY_K if every else form.scope, _steps(parts))
+    if form.in_p is None:
+        return None
+    expression, scope = form.in_p
+    parts = split_into_parts(expression, form.classes)
+    if parts is None or not _never_rises(parts) or not (floor := floor_of(form)):
+        return None
+    # Two classes can tie for the top only at a probability from 1/K to 1/2.
+    for low in (Fraction(0), Fraction(1, form.classes) - _NEAR):
+        if _falls_smoothly(parts, Span(p, low, Fraction(1, 2) + _NEAR)):
+            every = low == 0 and scope == floor[1] == EVERY_K
+            return proved(PICKS_THE_LIKELIEST, EVERY_K if every else form.scope, _steps(parts))
     return None
 
 

@@ -1,6 +1,6 @@
 """A loss in symbols: one expression for each label and, where it exists, one that serves all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -100,19 +100,17 @@ class Form:
     def distinct_labels(self) -> range:
         return range(1 if self.treats_classes_alike else self.classes)
 
-    def in_p(self) -> Iterator[tuple[Any, str]]:
+    @cached_property
+    def in_p(self) -> tuple[Any, str] | None:
         """The loss as one expression in p and totals, if it has one, and the K that it covers."""
         if self.general is not None:
-            yield self.general.subs(K, self.classes), self.scope if self._uses_K else EVERY_K
-        elif self._folded is not None:
-            yield self._folded, self.scope
+            return self.general.subs(K, self.classes), self.scope if self.general.has(
+                K
+            ) else EVERY_K
+        folded = self._fold()
+        return None if folded is None else (folded, self.scope)
 
-    @property
-    def _uses_K(self) -> bool:
-        return self.general.has(K)
-
-    @cached_property
-    def _folded(self) -> Any:
+    def _fold(self) -> Any:
         if not self.treats_classes_alike:
             return None
         given, *others = probabilities(self.classes)

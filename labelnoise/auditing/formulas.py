@@ -13,7 +13,7 @@ from labelnoise.auditing.loss import Definition
 
 MAX_LENGTH = 500
 MAX_DEPTH = 20
-MAX_BITS = 200_000
+MAX_BITS = 50_000
 """How long the exact numbers in a formula may grow. It stops a tower such as 9^9^9."""
 
 _TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?(?!\d))?|[A-Za-z_]\w*|\*\*|\S", re.ASCII)

@@ -44,7 +44,7 @@ def recovers_probabilities(subject: Subject, _: Known) -> Answer:
         start = Reason("Average the loss over the noisy label, for each clean class.", "sympy")
         return proved(answer.answer, f"K = {len(T)}, this T", [start, *answer.steps])
     inner = loss.form and of_noisy_probability(loss.form, T)
-    if inner is not None and (steps := _properness(inner, len(T))):
+    if inner is not None and (steps := _properness(inner, len(T), len(T) == 2)):
         return proved(
             "The risk is least at pT = ηT, and so at p = η.",
             f"K = {len(T)}, this T",
@@ -188,29 +188,33 @@ def _neighbours(eta: Point) -> list[Point]:
 
 
 def _least_at_the_truth(form: Form | None) -> Answer | None:
-    for expression, scope in form.in_p() if form else ():
-        if form and (steps := _properness(expression, form.classes)):
-            return proved("The risk is least at p = η, and only there.", scope, steps)
+    if form is None or form.in_p is None:
+        return None
+    expression, scope = form.in_p
+    attempts = [(False, scope)] + [(True, form.scope)] * (form.classes == 2)
+    for only_two, covered in attempts:
+        if steps := _properness(expression, form.classes, only_two):
+            return proved("The risk is least at p = η, and only there.", covered, steps)
     return None
 
 
-def _properness(expression: Any, classes: int) -> list[Reason] | None:
+def _properness(expression: Any, classes: int, only_two: bool) -> list[Reason] | None:
     parts, span = split_into_parts(expression, classes), Span(p)
-    if (
-        parts is None
-        or parts.normalized != 0
-        or any(
-            each.has(*KINKS) or not is_continuous(each, span) for each in (parts.own, parts.shared)
-        )
-    ):
+    if parts is None or parts.normalized != 0:
+        return None
+    if any(each.has(*KINKS) or not is_continuous(each, span) for each in (parts.own, parts.shared)):
         return None
     slope = parts.own.diff(p)
     pull = p * slope + parts.shared.diff(p)
-    if not (is_zero(pull.diff(p)) and is_positive(-slope, span)):
+    imbalance = pull - pull.xreplace({p: 1 - p}) if only_two else pull.diff(p)
+    if not (is_zero(imbalance) and is_positive(-slope, span)):
         return None
     return [
         Reason(f"The loss is f(p) + Σ g(p_k), with f = {parts.own}, g = {parts.shared}.", "sympy"),
-        Reason("p f′(p) + g′(p) is constant, so the risk is stationary at p = η.", "sympy"),
+        Reason(
+            "p f′(p) + g′(p) is the same for every class, so the risk is stationary at p = η.",
+            "sympy",
+        ),
         Reason("f′ is negative from 0 to 1.", "intervals"),
         Reason(
             "At p = η + t d the risk's slope in t is therefore −t Σ d_k² f′(p_k), which is "

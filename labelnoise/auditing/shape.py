@@ -25,8 +25,8 @@ def symmetric(subject: Subject, _: Known) -> Answer:
         first, second = (loss.risk(ones, point) for point in pair)
         if clearly_below(first, second) or clearly_below(second, first):
             return refuted(
-                f"The sum is {digits(first)} at p = {shown(pair[0])}, but {digits(second)} at "
-                f"p = {shown(pair[1])}.",
+                f"The labels' losses sum to {digits(first)} at p = {shown(pair[0])}, but to "
+                f"{digits(second)} at p = {shown(pair[1])}.",
                 {"outputs": pair, "sums": [digits(first, 12), digits(second, 12)]},
                 subject.classes,
                 exact=loss.form is not None,
@@ -39,10 +39,10 @@ def symmetric(subject: Subject, _: Known) -> Answer:
             value, scope = constant_value(sum(form.by_label), form.classes), form.scope
         if value is not None:
             step = Reason(f"The probabilities sum to 1, so the losses sum to {value}.", "sympy")
-            return proved(f"The sum is always {value}.", scope, [step])
+            return proved(f"The labels' losses always sum to {value}.", scope, [step])
     return undecided(
-        f"The sum is within {np.ptp(sums):.1g} of {sums[0]:.6g} at {len(points)} outputs, which "
-        "is no proof."
+        f"The labels' losses sum to within {np.ptp(sums):.1g} of {sums[0]:.6g} at {len(points)} "
+        "outputs, which is no proof."
     )
 
 
@@ -63,10 +63,12 @@ def bounded_above(subject: Subject, known: Known) -> Answer:
 
 def floor_of(form: Form, sign: int = 1) -> tuple[float, str] | None:
     """A lower bound on `sign` times the loss, which need not be tight, and the K that it covers."""
-    for expression, scope in form.in_p():
-        for classes in ((2, inf),) * (scope == EVERY_K) + ((form.classes,) * 2,):
+    if form.in_p:
+        expression, scope = form.in_p
+        ranges = {scope: (2, inf), form.scope: (form.classes, form.classes)}
+        for covered, classes in ranges.items():
             if (bound := _floor_in_p(sign * expression, classes)) is not None:
-                return bound, scope if classes[1] == inf else form.scope
+                return bound, covered
     losses = [sign * form.by_label[label] for label in form.distinct_labels]
     bounds = [_floor_on_simplex(loss, form.classes) for loss in losses]
     return (min(bounds), form.scope) if min(bounds) > -inf else None

@@ -33,4 +33,4 @@ def within(seconds: float, compute: Callable[[], Result]) -> Result:
             finished.set()
     except _Interrupt:
         finished.set()
-        raise TimeoutError(f"it took more than {seconds:g} seconds") from None
+        raise TimeoutError(f"it took more than {seconds:g} s") from None

@@ -74,10 +74,11 @@ def float32(subject: Subject, _: Known) -> Answer:
         "float32 loss": f"{value:.6g}",
         "float32 gradient": [f"{each:.6g}" for each in gradient],
     } | _reference(profile, margin)
+    truth = witness.get("exact loss", witness["float64 loss"])
+    sizes = [profile.gradient_sizes(margin, each)[0] for each in (np.float32, np.float64)]
     return refuted(
-        f"At a margin of {margin[0]:.3g}, float32 gives the loss {value:.6g} and a gradient of "
-        f"norm {profile.gradient_sizes(margin, np.float32)[0]:.3g}. The loss is "
-        f"{witness.get('exact loss', witness['float64 loss'])}.",
+        f"At a margin of {margin[0]:.3g}, float32 gives the loss {value:.6g} (for {truth}) and a "
+        f"gradient of norm {sizes[0]:.3g} (for {sizes[1]:.3g} in float64).",
         witness,
         subject.classes,
         exact=False,

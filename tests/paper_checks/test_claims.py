@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +27,19 @@ def test_each_verdict_is_the_one_on_record(findings, name):
         assert found["witness"]["certificate" if found["evidence"] == "proved" else "case"]
         assert found["correction"]["conclusion"]
         assert any(check.corrected and check.corrected.passed for check in found["checks"])
+
+
+@pytest.mark.xdist_group("claims")
+def test_the_findings_pages_show_what_the_checks_find(findings):
+    def essentials(found):
+        # The values are left out, since a float's last digits depend on the machine.
+        witness = found["witness"] or {}
+        return found["verdict"], found["evidence"], witness.get("case"), witness.get("certificate")
+
+    digest = json.loads((Path(__file__).parents[2] / "docs/findings/digest.json").read_bytes())
+    assert {name: essentials(found) for name, found in digest["claims"].items()} == {
+        name: essentials(found) for name, found in findings.items()
+    }, "Regenerate the pages: see docs/findings.md."
 
 
 @pytest.mark.xdist_group("claims")

@@ -1,0 +1,112 @@
+"""Write the findings pages from the claims and from digest.json, which is what their checks found.
+
+Given the results.json of a `labelnoise verify`, full or partial, it first updates the digest.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from labelnoise.paper_checks.papers import CLAIMS, PAPERS, Paper
+from labelnoise.storage.atomic import write_atomically
+from labelnoise.storage.documents import Document
+from labelnoise.storage.results import VERIFICATION
+
+HERE = Path(__file__).parent
+DIGEST = HERE / "digest.json"
+
+_ROW_KEYS = ("method", "mean", "low", "high", "best", "trials", "sizes")
+_STUDY_DIGESTS = {
+    "digits": lambda study: {
+        "about": study["about"],
+        "rows": [{key: row[key] for key in _ROW_KEYS} for row in study["rows"]],
+        "findings": study["theory"][0]["findings"],
+    },
+    "bridge": lambda study: study["annotators_needed"],
+    "ndx_calibration": lambda study: study["pairs"],
+    "ndx_bias": lambda study: study,
+    "ndx_premise": lambda study: study,
+}
+
+
+def digest_of_claim(found: Document) -> Document:
+    """Its verdict and witness, and the checks that its correction passed."""
+    checked = [
+        f"{check['name']} ({outcome['evidence']}: {outcome['scope']})"
+        for check in found["checks"]
+        if (outcome := check["corrected"]) and outcome["passed"]
+    ]
+    kept = {key: found[key] for key in ("verdict", "evidence", "scope", "witness")}
+    return kept | {"correction_checks": checked}
+
+
+def updated(digest: Document, results: Document) -> Document:
+    claims = digest["claims"] | {each["id"]: digest_of_claim(each) for each in results["claims"]}
+    studies = {
+        name: _STUDY_DIGESTS[name](study)
+        for name, study in results["studies"].items()
+        if name in _STUDY_DIGESTS
+    }
+    origin = {key: results[key] for key in ("seed", "versions", "hardware")}
+    return {
+        "claims": {name: claims[name] for name in CLAIMS if name in claims},
+        "studies": digest["studies"] | studies,
+        "origins": digest["origins"] | dict.fromkeys(studies, origin),
+    }
+
+
+def pages(digest: Document) -> dict[str, str]:
+    """The text of each page, by its name under docs/."""
+    if missing := [name for name in CLAIMS if name not in digest["claims"]]:
+        raise ValueError(
+            f"The digest lacks {', '.join(missing)}. Run labelnoise verify --only on them, and "
+            "give its results.json to docs/findings/make_pages.py."
+        )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"text": _text, "page": _page, "anchor": _anchor}
+
+    def render(template: str, **values: Any) -> str:
+        page = environment.get_template(template).render(found=digest["claims"], **values)
+        return re.sub(r"\n{3,}", "\n\n", page).rstrip() + "\n"
+
+    overview = render("overview.jinja", papers=PAPERS, **digest)
+    return {"findings.md": overview} | {
+        _page(paper): render("paper.jinja", paper=paper) for paper in PAPERS
+    }
+
+
+def _page(paper: Paper) -> str:
+    return f"findings-{_anchor(paper.name)}.md"
+
+
+def _anchor(heading: str) -> str:
+    return re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))
+
+
+def _text(value: Any) -> str:
+    """Plain text in Markdown, where k* and |h| would otherwise be markup."""
+    if isinstance(value, list):
+        return f"({', '.join(map(_text, value))})"
+    return re.sub(r"([*|_<$])", r"\\\1", str(value))
+
+
+def main(arguments: list[str]) -> None:
+    digest = json.loads(DIGEST.read_text(encoding="utf-8"))
+    for argument in arguments:
+        digest = updated(digest, VERIFICATION.read(Path(argument)))
+    for name, text in pages(digest).items():
+        write_atomically(HERE.parent / name, text)
+    write_atomically(DIGEST, json.dumps(digest, indent=1, ensure_ascii=False) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,41 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+SAMPLE = Path(__file__).parents[1] / "storage/samples/1/audit/results.json"
+
+
+def test_a_formula_may_start_with_a_minus_and_needs_no_torch(tmp_path):
+    code = """
+import atexit, sys
+from labelnoise.cli import main
+atexit.register(lambda: print("torch" in sys.modules))
+main(["audit", "-log(p)", "--classes", "2"])
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True, text=True
+    ).stdout
+    assert "calibrated: yes (proved: every K)" in printed
+    assert printed.endswith("False\n")
+    assert (tmp_path / "report/audit/figures/audit.png").exists()
+
+
+def test_a_name_from_a_file_stays_text_in_the_report(cli, tmp_path):
+    (tmp_path / "mine.py").write_text('LOSSES = {"<b>$x$": "mae"}')
+    found = cli("audit", "<b>$x$", "--load", tmp_path / "mine.py", "--out", tmp_path, "--json").json
+    assert {"id", "verdict", "evidence", "witness"} <= found["properties"][0].keys()
+    assert "&lt;b&gt;$x$" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_other_results_are_not_overwritten(cli, tmp_path):
+    (tmp_path / "results.json").write_text("{}")
+    finished = cli("audit", "mae", "--out", tmp_path)
+    assert finished.status == 2
+    assert (tmp_path / "results.json").read_text() == "{}"
+
+
+def test_a_stored_audit_opens(cli, tmp_path):
+    shutil.copy(SAMPLE, tmp_path)
+    assert cli("figures", tmp_path, "--json").json["figures"]
+    assert "Witness" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -1,0 +1,95 @@
+import re
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+import sympy as sp
+
+from labelnoise import Relation, World, load_world, make_claim, predict, verify_claims
+from labelnoise.paper_checks import own_claims
+
+PAGE = Path(__file__).parents[2] / "docs/extending.md"
+COIN = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], ["1/2", "1/2"]])
+x = sp.Symbol("x")
+
+
+def below(limit):
+    return lambda case: Relation("x", case["x"], "<", "the limit", limit)
+
+
+def outcome(*claims, worlds=None):
+    found = verify_claims(claims, worlds)["claims"][0]
+    return found["verdict"], found["evidence"]
+
+
+def test_the_manuals_example(cli, tmp_path, monkeypatch):
+    page = PAGE.read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    verified, audited = (
+        cli(*command.split(), "--json").json
+        for command in re.findall(r"^labelnoise (.*)", page, re.M)
+    )
+    claim, world = verified["claims"]
+    assert (claim["verdict"], world["id"], world["verdict"]) == ("false", "world.clinic", "holds")
+    memorized = predict(World(**claim["witness"]["case"])).overfitted
+    assert memorized.fc.accuracy < memorized.nc.accuracy
+    assert "Counterexample" in Path("report/report.html").read_text(encoding="utf-8")
+    assert {each["id"]: each["verdict"] for each in audited["properties"]}["consistent"] == "false"
+
+
+@pytest.mark.parametrize(
+    ("value", "test", "twin", "expected"),
+    [
+        (Fraction(1, 2), below(1), below(0), ("holds", "exact")),
+        (0.5, below(1), below(0), ("holds", "simulated")),
+        (2, below(1), below(0), ("false", "exact")),
+        (0, below(1), below(2), ("undecided", None)),
+        (0, lambda _: None, below(0), ("undecided", None)),
+    ],
+)
+def test_a_claim_about_cases(value, test, twin, expected):
+    assert outcome(make_claim("a", "A", test, twin=twin, cases=[{"x": value}])) == expected
+
+
+def test_an_inequality_is_proved_or_refuted_under_its_symbols_signs():
+    positive = sp.Symbol("y", positive=True)
+    assert outcome(make_claim("a", "A", x**3 + x > x**2, twin=x > 1)) == ("false", "proved")
+    claim = make_claim("a", "A", positive**3 + positive > positive**2, twin=positive > 1)
+    assert outcome(claim) == ("holds", "proved")
+
+
+def test_a_users_world_is_the_first_case():
+    def impossible(world):
+        return Relation("K", world.class_count, "==", "one", 1)
+
+    found = verify_claims([make_claim("a", "A", impossible, twin=impossible)], {"coin": COIN})
+    assert found["claims"][0]["witness"]["case"] == COIN.to_dict()
+    assert found["claims"][1]["verdict"] == "holds"
+
+
+def test_a_worlds_check_fails_if_the_predictions_are_wrong(monkeypatch):
+    monkeypatch.setattr(own_claims, "predict", lambda _: predict(load_world("pair-flip")))
+    assert outcome(worlds={"coin": COIN}) == ("false", "simulated")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = 1", "registers nothing"),
+        ("x = 1\n1 / 0", "line 3. ZeroDivisionError"),
+        ("CLAIMS = {}", "must be a list"),
+        ("CLAIMS = [1]", "Make it with make_claim"),
+        ("WORLDS = {'a': 1}", "Make it a World"),
+        ("LOSSES = {'a': 'p'}", "nothing of your own"),
+        ("CLAIMS = [make_claim('fc.gradient', 'A', len, twin=len)]", "Two claims have the id"),
+        ("CLAIMS = [make_claim('a b', 'A', len, twin=len)]", "letters, digits"),
+        ("CLAIMS = [make_claim('a', 'A', len, twin=None)]", "must both be"),
+        ("CLAIMS = [make_claim('a', 'A', bool, twin=bool)]", "not a Relation"),
+    ],
+)
+def test_a_bad_module_gets_one_message(cli, tmp_path, source, message):
+    (tmp_path / "mine.py").write_text("from labelnoise import make_claim\n" + source)
+    finished = cli("verify", "--load", tmp_path / "mine.py", "--out", tmp_path / "report")
+    assert finished.status == 2
+    assert message in finished.err
