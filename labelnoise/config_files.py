@@ -1,5 +1,6 @@
 """A run's settings, from a preset's name, a TOML or JSON file, and the command line."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -33,16 +34,7 @@ def read_config(source: str | None) -> tuple[Document, str | None]:
 def read_settings(path: Path, kind: Format, example: str) -> Document:
     """The entries of a TOML or JSON file. One written by hand need not name its format."""
     try:
-        document = (
-            read_json(path)
-            if path.suffix.lower() == ".json"
-            else tomllib.loads(read_text(path, _MAX_CONFIG_BYTES))
-        )
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(
-            f"{path} is not valid TOML: {error}. Give each key once, and put text in straight "
-            'quotes, as in noise = "symmetric:0.5".'
-        ) from None
+        document = read_json(path) if path.suffix.lower() == ".json" else _read_toml(path)
     except RecursionError:
         raise ValueError(f"{path} is nested too deeply to read.") from None
     if not isinstance(document, dict) or not document:
@@ -50,6 +42,20 @@ def read_settings(path: Path, kind: Format, example: str) -> Document:
     entries = kind.check({"format": kind.name, "format_version": 1} | document, path)
     del entries["format"], entries["format_version"]
     return entries
+
+
+def _read_toml(path: Path) -> Document:
+    text = read_text(path, _MAX_CONFIG_BYTES)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # As ASCII, so that a curly quote or a no-break space can be seen.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        raise ValueError(
+            f"{path} is not valid TOML: {error}, in {line!a:.80}. Give each key once, and put "
+            'text in straight quotes, as in noise = "symmetric:0.5".'
+        ) from None
 
 
 def underscored(settings: Document) -> Document:

@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -168,6 +169,7 @@ def test_a_full_disk_stops_the_sweep_and_loses_nothing(sweep, tmp_path, monkeypa
         (SIMULATIONS.replace("bird-dog-cat", "cat"), "neither a file nor a built-in world"),
         (SIMULATIONS.replace("symmetric:0.2", "grouped:0.2"), "one matrix for each input"),
         (SIMULATIONS.replace('"symmetric:0.2"', "[[1, 0], [0, 1]]"), "Make T 3 x 3"),
+        (SIMULATIONS.replace("n = ", "n =\N{NO-BREAK SPACE}"), r"in 'n =\xa01e4'"),
         ("format_version = 2" + SIMULATIONS, "Upgrade"),
     ],
     ids=lambda text: "" if "\n" in text else text,
@@ -177,6 +179,13 @@ def test_a_bad_config_is_refused_before_anything_runs(sweep, tmp_path, config, m
     assert (refused.status, refused.out) == (2, "")
     assert message in refused.err
     assert not stored_jobs(tmp_path / "out")
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_the_files_in_the_manual_are_valid(sweep, number):
+    manual = (Path(__file__).parents[2] / "docs/sweeps.md").read_text()
+    config = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[number]
+    assert len(sweep(config, "--max-minutes", 0, "--json").json["rows"]) == (12, 18)[number]
 
 
 def test_a_stored_sweep_opens_without_recomputing(cli, tmp_path):
