@@ -76,7 +76,7 @@ def _metrics(run: Document) -> Document:
     """The last epoch's metrics, and the best epoch's accuracy."""
     data, last = run["record"]["data"], run["history"][-1]
     best = max(run["history"], key=lambda epoch: epoch["test_accuracy"])
-    metrics = {}
+    metrics: Document = {}
     for name, epoch in (("test_accuracy", last), ("best_test_accuracy", best)):
         accuracy = epoch["test_accuracy"]
         interval = proportion(round(accuracy * data["test_size"]), data["test_size"], alpha=0.05)
