@@ -89,11 +89,12 @@ def standard_error(values):
 
 
 def measure():
-    """The accuracy that the noise costs, as a mean over the held-out problems, one seed each."""
+    """The accuracy that the noise costs, as a mean over the held-out problems and three seeds."""
     for learner in LEARNERS:
         gaps = [
             clean_accuracy(problem, seed, learner) - noisy_accuracy(problem, seed, learner)
-            for seed, problem in enumerate(PROBLEMS)
+            for problem in PROBLEMS
+            for seed in range(3)
         ]
         what = f"NDXClassifier ({learner}), a quarter of the labels flipped"
         peer = "a stock model on clean labels"

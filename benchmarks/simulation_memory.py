@@ -1,4 +1,4 @@
-"""The memory of a long simulation. It has a process to itself, so that the peak is its own."""
+"""The memory of a long simulation, which takes minutes. Its process holds nothing else."""
 
 from collections.abc import Iterator
 
