@@ -13,7 +13,7 @@ import torch
 
 from harness import Measurement
 from labelnoise.experiments.execution import Execution
-from labelnoise.experiments.gpu_check import TARGET_RATIO, TARGET_SECONDS, _speed
+from labelnoise.experiments.gpu_check import TARGET_RATIO, TARGET_SECONDS, measure_speed
 from labelnoise.experiments.labelling import prepare_data
 from labelnoise.experiments.presets import resolve
 from labelnoise.methods.devices import Backend
@@ -32,7 +32,7 @@ def measure() -> Iterator[Measurement]:
         config, _ = resolve({"data": str(path), "method": "forward"}, "cifar10-symmetric-50")
         data = prepare_data(config, Execution().folders, backend, silent)
     channels_first = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous()
-    speed = _speed(config, data, channels_first, backend, epochs=3 if on_gpu else 1)
+    speed = measure_speed(config, data, channels_first, backend, epochs=3 if on_gpu else 1)
     ours, theirs = speed["tuned_seconds"], speed["plain_seconds"]
     what = f"wall time of PreActResNet-18, {count:,} images on {backend.device_name}"
     if on_gpu:
