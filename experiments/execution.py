@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from labelnoise.experiments.datasets.download import DataFolders
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.storage.progress import Progress, silent
 
 

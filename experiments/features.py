@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from labelnoise.experiments.datasets.download import cache_folder
+from labelnoise.experiments.data_folders import cache_folder
 from labelnoise.methods.devices import Backend
 from labelnoise.methods.encoders import PretrainedEncoder, check_encodable
 from labelnoise.methods.inputs import InMemory, Inputs

@@ -16,7 +16,7 @@ from labelnoise.experiments.execution import Execution
 from labelnoise.experiments.experiment import Experiment, correction_matrices, make_network
 from labelnoise.experiments.labelling import LabelledData, prepare_data
 from labelnoise.experiments.presets import resolve
-from labelnoise.methods.devices import CPU, Backend
+from labelnoise.methods.devices import CPU, Backend, has_bfloat16
 from labelnoise.methods.inputs import CROP_PADDING, InMemory
 from labelnoise.storage.documents import Document, Format, as_stored
 from labelnoise.storage.provenance import provenance
@@ -46,7 +46,8 @@ _ON_CPU = _Scale({"epochs": 1, "train_size": 64, "test_size": 32, "batch_size": 
 
 
 def run_gpu_check(data_name: str, execution: Execution) -> Document:
-    tuned = Backend.choose(execution.device, "bfloat16", execution.compile)
+    tuned = Backend.choose(execution.device, "float32", execution.compile)
+    tuned = replace(tuned, bfloat16=has_bfloat16(tuned.device))
     on_gpu = tuned.device.type == "cuda"
     scale = _ON_GPU if on_gpu else _ON_CPU
     config, _ = resolve(
@@ -65,7 +66,7 @@ def run_gpu_check(data_name: str, execution: Execution) -> Document:
     }
     results["numerics"] = _numerics(config, data, tuned)
     execution.progress("Checking", 1, 4)
-    results["speed"] = _speed(
+    results["speed"] = measure_speed(
         config, data, data.train.inputs.values.cpu(), tuned, scale.timed_epochs
     )
     results["training"] = {}
@@ -82,6 +83,8 @@ def run_gpu_check(data_name: str, execution: Execution) -> Document:
         *data.notes,
         f"The NC and FC runs are cut to at most {config.epochs} of the paper's 120 epochs.",
     ]
+    if not tuned.bfloat16:
+        notes.append("The device has no instructions for bfloat16, so that option was left off.")
     if not on_gpu:
         notes.append(
             "No GPU was used. This shows that the options run, and says nothing about their "
@@ -120,7 +123,7 @@ def _numerics(config: RunConfig, data: LabelledData, tuned: Backend) -> list[Doc
     return comparisons
 
 
-def _speed(
+def measure_speed(
     config: RunConfig, data: LabelledData, images: Tensor, tuned: Backend, epochs: int
 ) -> Document:
     trainer = _experiment(config, data, tuned).trainer

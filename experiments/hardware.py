@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from labelnoise.experiments.datasets.download import cache_folder
+from labelnoise.experiments.data_folders import cache_folder
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",

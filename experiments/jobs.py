@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from labelnoise.experiments.cluster import run_on_cluster
-from labelnoise.experiments.datasets.download import MissingDataError
+from labelnoise.experiments.data_folders import MissingDataError
 from labelnoise.experiments.execution import Execution, OutOfTimeError
 from labelnoise.experiments.hardware import one_thread
 from labelnoise.experiments.pool import run_locally

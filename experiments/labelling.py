@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from labelnoise.experiments.config import RunConfig
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets import DATASETS, load_dataset
 from labelnoise.experiments.datasets.base import Dataset, Split
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.features import frozen_features
 from labelnoise.methods.devices import Backend
 from labelnoise.methods.inputs import Inputs

@@ -1,5 +1,6 @@
 """Where and in what precision a network runs."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -25,8 +26,13 @@ class Backend:
         chosen = _find_device(device)
         on_gpu = chosen.type == "cuda"
         if precision == "auto":
-            native = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-            precision = "bfloat16" if native else "float32"
+            precision = "bfloat16" if on_gpu and has_bfloat16(chosen) else "float32"
+        elif precision == "bfloat16" and not has_bfloat16(chosen):
+            warnings.warn(
+                f"This {chosen.type.upper()} device emulates bfloat16, which can be many times "
+                "slower than float32. Set precision or encoder_precision to float32.",
+                stacklevel=2,
+            )
         return cls(chosen, precision == "bfloat16", on_gpu if compile is None else compile)
 
     @property
@@ -46,6 +52,13 @@ class Backend:
 
 
 CPU = Backend(torch.device("cpu"))
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device has instructions for bfloat16."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def _find_device(name: str) -> torch.device:

@@ -12,7 +12,7 @@ from labelnoise.theory.labels import as_labels
 from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import as_transition, is_singular
 
-_LOG_CLIP = math.log(1e-7)
+LOG_CLIP = math.log(1e-7)
 REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": torch.mean,
     "sum": torch.sum,
@@ -23,6 +23,11 @@ REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
 def log_probabilities(logits: Tensor) -> Tensor:
     """Log-softmax in at least float32, whatever precision the network ran in."""
     return logits.to(torch.promote_types(logits.dtype, torch.float32)).log_softmax(dim=-1)
+
+
+def forward_corrected(log_p: Tensor, log_column: Tensor) -> Tensor:
+    """-log (p T)[label], from the logarithms of p and of the label's column of T."""
+    return -torch.logsumexp(log_p + log_column, dim=-1)
 
 
 class CorrectedLoss(nn.Module):
@@ -106,7 +111,7 @@ class ForwardLoss(CorrectedLoss):
         return torch.from_numpy(matrices).mT.log()
 
     def _losses(self, log_p: Tensor, entries: Tensor) -> Tensor:
-        return -torch.logsumexp(log_p + entries, dim=-1)
+        return forward_corrected(log_p, entries)
 
 
 class BackwardLoss(CorrectedLoss):
@@ -124,4 +129,4 @@ class BackwardLoss(CorrectedLoss):
         return torch.from_numpy(np.linalg.inv(matrices))
 
     def _losses(self, log_p: Tensor, entries: Tensor) -> Tensor:
-        return -(entries * log_p.clamp(min=_LOG_CLIP)).sum(dim=-1)
+        return -(entries * log_p.clamp(min=LOG_CLIP)).sum(dim=-1)

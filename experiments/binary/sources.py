@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets import DATASETS, load_dataset
 from labelnoise.experiments.datasets.audio import RECORDINGS, clips_by_speaker, log_mel
 from labelnoise.experiments.datasets.base import Dataset, Split
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.datasets.uci import TABLES, load_table
 from labelnoise.theory.probability import Array
 

@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 from labelnoise.experiments.binary.noise import flip_chances
 from labelnoise.experiments.binary.sources import Rows, load_binary
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets.base import Split
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.methods.baselines.base import TrainingSet
 from labelnoise.methods.binary.problem import Problem
 from labelnoise.methods.tables import TableEncoder

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets.base import Dataset
 from labelnoise.experiments.datasets.cifar import CIFAR10, CIFAR100, load_cifar
 from labelnoise.experiments.datasets.cifar_human import load_cifar10h, load_cifar10n
 from labelnoise.experiments.datasets.clothing1m import load_clothing1m
 from labelnoise.experiments.datasets.digits import load_digits
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.datasets.fashion_mnist import load_fashion_mnist
 from labelnoise.experiments.datasets.image_folder import load_image_folder
 from labelnoise.experiments.datasets.npz import load_npz

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelnoise.experiments.datasets.download import DataFolders
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.storage.extras import import_extra
 from labelnoise.theory.probability import Array
 

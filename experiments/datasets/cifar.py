@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from labelnoise.experiments.data_folders import DataFolders, Remote
 from labelnoise.experiments.datasets.base import Dataset, Split
-from labelnoise.experiments.datasets.download import DataFolders, Remote
 from labelnoise.experiments.datasets.pickles import load_arrays
 from labelnoise.storage.text import read_text
 from labelnoise.theory.probability import Array

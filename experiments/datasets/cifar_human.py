@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets.base import Dataset, hold_out_test
 from labelnoise.experiments.datasets.cifar import CIFAR10, load_cifar
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.datasets.pickles import ARRAY_GLOBALS
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.probability import Array

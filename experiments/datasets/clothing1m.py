@@ -4,8 +4,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets.base import Dataset, Split
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.methods.image_files import ImageFiles
 from labelnoise.methods.transition_estimators import confusion_rates
 from labelnoise.storage.text import read_text

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from labelnoise.experiments.data_folders import DataFolders, Remote
 from labelnoise.experiments.datasets.base import Dataset, Split
-from labelnoise.experiments.datasets.download import DataFolders, Remote
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.probability import Array
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from labelnoise.experiments.datasets.download import DataFolders
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.storage.text import read_text
 from labelnoise.theory.probability import Array
 

@@ -52,7 +52,7 @@ def executing(
     workers: int | None = 1,
     scheduler: str | None = None,
 ) -> Iterator["Execution"]:
-    from labelnoise.experiments.datasets.download import DataFolders
+    from labelnoise.experiments.data_folders import DataFolders
     from labelnoise.experiments.execution import Execution
 
     if scheduler is not None and not scheduler.strip():

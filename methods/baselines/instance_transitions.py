@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from labelnoise.methods.baselines.base import Baseline, TrainingSet, at_labels
+from labelnoise.methods.losses import forward_corrected
 from labelnoise.methods.stacks import StackedLinear
 from labelnoise.methods.training import Trainer
 from labelnoise.theory.probability import Array
@@ -48,7 +49,7 @@ class _InstanceTransition(Baseline):
                 self.likelihoods[member].copy_(torch.from_numpy(estimate.clip(_LEAST_LIKELIHOOD)))
 
     def forward_losses(self, log_p: Tensor, rows: Tensor) -> Tensor:
-        return -torch.logsumexp(log_p + self.likelihoods[..., rows, :].log(), dim=-1)
+        return forward_corrected(log_p, self.likelihoods[..., rows, :].log())
 
 
 class PTD(_InstanceTransition):

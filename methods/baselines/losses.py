@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelnoise.methods.baselines.base import Baseline, Setting, TrainingSet, at_labels
-from labelnoise.methods.losses import _LOG_CLIP, CorrectedLoss
+from labelnoise.methods.losses import LOG_CLIP, CorrectedLoss
 from labelnoise.methods.training import Trainer
 from labelnoise.theory.robust_losses import Prediction
 
@@ -53,7 +53,7 @@ class Peer(Baseline):
 
     def corrected(self, log_p: Tensor, rows: Tensor) -> Tensor:
         peers = torch.randint(len(self.labels), rows.shape, device=rows.device)
-        by_chance = at_labels(log_p, self.labels[peers]).clamp(min=_LOG_CLIP)
+        by_chance = at_labels(log_p, self.labels[peers]).clamp(min=LOG_CLIP)
         return (self.alpha * by_chance - at_labels(log_p, self.labels[rows])).mean(dim=-1)
 
 

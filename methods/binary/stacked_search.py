@@ -89,7 +89,8 @@ class NetworkLearner:
             # The smallest learning rates learn nothing, which is for the validation to find.
             with warnings.catch_warnings(action="ignore", category=NothingSelectedWarning):
                 for epoch in range(warm_epochs, search.epochs):
-                    trainer.take_steps(epoch + 1)
+                    if trainer.take_steps(epoch + 1).isnan().all():
+                        break
             validation, test = (
                 trainer.predict(inputs)[..., 1].cpu().numpy()
                 for inputs in (problem.validation, problem.test)

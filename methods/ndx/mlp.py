@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from labelnoise.methods.arguments import check_choice, check_count, check_number
 from labelnoise.methods.ndx.task import Task
+from labelnoise.methods.stacks import StackedLinear
 from labelnoise.methods.training import Method, Optimization, Trainer
 from labelnoise.theory.probability import Array
 
@@ -27,16 +28,19 @@ class StackedMLP(nn.Module):
     def __init__(self, folds: int, members: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.grid = (folds, members)
-        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        self.layers = nn.ModuleList()
         for before, after in pairwise([*widths, 1]):
             bound = 1 / math.sqrt(before)
-            self.weights.append(torch.empty(folds * members, before, after).uniform_(-bound, bound))
-            self.biases.append(torch.empty(folds * members, 1, after).uniform_(-bound, bound))
+            weight, bias = (
+                torch.empty(folds * members, rows, after).uniform_(-bound, bound)
+                for rows in (before, 1)
+            )
+            self.layers.append(StackedLinear(weight, bias))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        values = inputs.expand(math.prod(self.grid), -1, -1)
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = torch.baddbmm(bias, values.relu() if depth else values, weight)
+        values = inputs
+        for depth, layer in enumerate(self.layers):
+            values = layer(values.relu() if depth else values)
         return values.view(*self.grid, -1)
 
     @torch.no_grad()
@@ -68,7 +72,7 @@ class NDXTraining(Method):
             else:
                 losses = self.task.loss(scores.flatten(), signs, **self._estimates(scores, rows))
             fit = (losses.view_as(scores) * self.row_weights[..., rows]).mean(dim=-1).sum()
-            reliance = cast(StackedMLP, trainer.networks[0]).weights[0].norm(dim=-1).sum()
+            reliance = trainer.networks[0].get_parameter("layers.0.weight").norm(dim=-1).sum()
             yield fit + self.input_penalty / math.sqrt(count) * reliance
 
     def _estimates(self, scores: Tensor, rows: Array) -> dict[str, Tensor]:

@@ -11,8 +11,8 @@ from labelnoise.experiments.binary.noise import FLIP_RATES, flip_chances, parse_
 from labelnoise.experiments.binary.protocol import run_trial
 from labelnoise.experiments.binary.sources import Rows
 from labelnoise.experiments.binary.statistics import could_be_a_mean_of, pooled, resolution
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets.base import Split
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.jobs import Outcome
 from labelnoise.methods.baselines.base import TrainingSet
 from labelnoise.methods.binary.learners import LEARNERS

@@ -6,8 +6,8 @@ import pytest
 import torch
 from PIL import Image
 
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets import load_dataset
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.features import frozen_features
 from labelnoise.methods.devices import CPU
 from labelnoise.methods.inputs import InMemory

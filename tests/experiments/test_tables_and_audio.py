@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from labelnoise.experiments.binary.sources import load_binary
+from labelnoise.experiments.data_folders import DataFolders
 from labelnoise.experiments.datasets.audio import RECORDINGS, clips_by_speaker, log_mel
-from labelnoise.experiments.datasets.download import DataFolders
 from labelnoise.experiments.datasets.uci import TABLES, load_table
 
 SHAPES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from labelnoise.experiments.datasets.download import MissingDataError
+from labelnoise.experiments.data_folders import MissingDataError
 from labelnoise.experiments.execution import OutOfTimeError
 
 ERRORS = {"value": ValueError, "key": KeyError, "data": MissingDataError, "time": OutOfTimeError}

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from labelnoise.methods.devices import CPU
 from labelnoise.methods.training import Trainer
 
 WORLD = (
@@ -180,6 +181,6 @@ def test_the_gpu_check_runs_on_the_cpu_and_says_so(cli, tmp_path, monkeypatch):
     assert "No GPU" in results["notes"][-1]
     assert results["training"].keys() == {"none", "forward"}
     monkeypatch.setattr(
-        Trainer, "forward", lambda self, x: self.networks[0](x) * (1 + self.backend.bfloat16)
+        Trainer, "forward", lambda self, x: self.networks[0](x) * (1 + (self.backend is not CPU))
     )
     assert cli(*command).status == 1

@@ -43,6 +43,7 @@ def test_every_public_name_resolves_to_something_documented():
         "--help",
         "predict symmetric",
         "simulate symmetric",
+        "sweep sweep.toml --workers 1",
         "verify --only fc.ideal-gap",
     ],
 )
