@@ -9,14 +9,23 @@ import jinja2
 import matplotlib
 
 from labelnoise.figures import dynamics, ndx, regimes
+from labelnoise.figures.audit import audit_plots
 from labelnoise.figures.comparison import comparison_plots
 from labelnoise.figures.comparison_tables import comparison_files
+from labelnoise.figures.diagnosis import diagnosis_plots
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.training import reproduction_plots
 from labelnoise.figures.typeset import data_url, typeset
 from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.documents import Document, Format
-from labelnoise.storage.results import COMPARISON, REPRODUCTION, RESULTS_FILE, VERIFICATION
+from labelnoise.storage.results import (
+    AUDIT,
+    COMPARISON,
+    DIAGNOSIS,
+    REPRODUCTION,
+    RESULTS_FILE,
+    VERIFICATION,
+)
 from labelnoise.storage.text import read_json
 
 REPORT_FILE = "report.html"
@@ -56,6 +65,8 @@ PAGES = (
     Page(VERIFICATION, "verification.html", _study_plots),
     Page(REPRODUCTION, "reproduction.html", lambda results: {"suite": reproduction_plots(results)}),
     Page(COMPARISON, "comparison.html", comparison_plots, comparison_files),
+    Page(AUDIT, "audit.html", audit_plots),
+    Page(DIAGNOSIS, "diagnosis.html", diagnosis_plots),
 )
 
 

@@ -8,6 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelnoise.auditing.audit import audit_loss as audit_loss
+    from labelnoise.diagnosis.matrices import diagnose_matrix as diagnose_matrix
+    from labelnoise.diagnosis.predictions import diagnose_predictions as diagnose_predictions
+    from labelnoise.diagnosis.tables import diagnose_table as diagnose_table
+    from labelnoise.diagnosis.votes import diagnose_votes as diagnose_votes
     from labelnoise.methods.losses import ForwardLoss as ForwardLoss
     from labelnoise.methods.ndx.autoencoder import AutoencoderDifficulty as AutoencoderDifficulty
     from labelnoise.methods.ndx.classifier import NDXClassifier as NDXClassifier
@@ -16,6 +21,10 @@ if TYPE_CHECKING:
     from labelnoise.methods.ndx.links import flip_rates as flip_rates
     from labelnoise.methods.ndx.loss import NDXLoss as NDXLoss
     from labelnoise.methods.ndx.loss import NDXQuotientLoss as NDXQuotientLoss
+    from labelnoise.methods.robust.classifier import NoiseRobustClassifier as NoiseRobustClassifier
+    from labelnoise.paper_checks.evidence import Relation as Relation
+    from labelnoise.paper_checks.own_claims import make_claim as make_claim
+    from labelnoise.reports import verify_claims as verify_claims
     from labelnoise.simulate.binary_worlds import binary_world as binary_world
     from labelnoise.simulate.binary_worlds import boundary_rates as boundary_rates
     from labelnoise.simulate.binary_worlds import cluster_rates as cluster_rates
@@ -45,12 +54,19 @@ _HOMES = {
     "NDXClassifier": "methods.ndx.classifier",
     "NDXLoss": "methods.ndx.loss",
     "NDXQuotientLoss": "methods.ndx.loss",
+    "NoiseRobustClassifier": "methods.robust.classifier",
+    "Relation": "paper_checks.evidence",
     "World": "theory.worlds",
     "annotators_needed": "theory.bridge",
+    "audit_loss": "auditing.audit",
     "binary_world": "simulate.binary_worlds",
     "boundary_rates": "simulate.binary_worlds",
     "cluster_rates": "simulate.binary_worlds",
     "corrupt": "simulate.sampling",
+    "diagnose_matrix": "diagnosis.matrices",
+    "diagnose_predictions": "diagnosis.predictions",
+    "diagnose_table": "diagnosis.tables",
+    "diagnose_votes": "diagnosis.votes",
     "ece": "theory.metrics",
     "escape_time": "theory.flow",
     "exact_bridge": "theory.bridge",
@@ -58,12 +74,14 @@ _HOMES = {
     "gaussian_mixture": "simulate.continuous_worlds",
     "inject_noise": "simulate.noise",
     "load_world": "world_files",
+    "make_claim": "paper_checks.own_claims",
     "noise_matrix": "simulate.noise",
     "positive_class_ece": "theory.metrics",
     "predict": "theory.predictions",
     "sample": "simulate.sampling",
     "simulate_bridge": "simulate.bridge",
     "simulate_world": "simulate.simulator",
+    "verify_claims": "reports",
     "vote_difficulty": "methods.ndx.difficulty",
     "xia_matrices": "simulate.binary_worlds",
 }

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import labelnoise
-from labelnoise.cli import reports, training, worlds
+from labelnoise.cli import audit, diagnose, reports, sweep, training, worlds
 from labelnoise.cli.output import show_warning
 
 app = typer.Typer(
@@ -24,10 +24,14 @@ for command in (
     worlds.bridge,
     training.train,
     training.reproduce,
+    sweep.sweep,
     training.gpu_check,
     reports.figures,
 ):
     app.command()(command)
+# A formula such as "-log(p)" must not be read as options.
+app.command(context_settings={"ignore_unknown_options": True})(audit.audit)
+app.add_typer(diagnose.app, name="diagnose")
 
 
 def _show_version(wanted: bool) -> None:

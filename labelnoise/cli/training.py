@@ -16,13 +16,13 @@ from labelnoise.cli.execution import (
     executing,
 )
 from labelnoise.cli.output import AsJson, print_json
-from labelnoise.cli.reports import store_and_draw
 from labelnoise.cli.run_summaries import (
     print_comparison,
     print_gpu_check,
     print_reproduction,
     print_run,
 )
+from labelnoise.reports import store_and_draw
 from labelnoise.storage.documents import Document
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
 
