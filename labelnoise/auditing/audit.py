@@ -1,7 +1,7 @@
 """Ask every question of one loss, and gather the answers in one document."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,8 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing.answers import Answer, undecided
-from labelnoise.auditing.inputs import find_loss, find_noise, make_subject
+from labelnoise.auditing.forms import probabilities
+from labelnoise.auditing.inputs import Noise, find_loss, find_noise, make_subject
 from labelnoise.auditing.loss import Loss, Subject
 from labelnoise.auditing.profiles import MARGINS, Profile
 from labelnoise.auditing.properties import PROPERTIES
@@ -48,33 +49,38 @@ def audit_loss(
     >>> symmetric["verdict"], symmetric["scope"], symmetric["answer"]
     ('holds', 'every K', "The labels' losses always sum to 2*K - 2.")
     """
-    return run_audit(loss, noise, classes, out and Path(out))
+    name = str(noise) if isinstance(noise, str | Path) else "the given matrix"
+    return run_audit(loss, Noise(name, noise), classes, out and Path(out))
 
 
 def run_audit(
     loss: Any,
-    noise: Any,
+    noise: Noise,
     classes: int | None,
     out: Path | None,
     own_losses: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Document:
     name, definition = find_loss(loss, own_losses or {})
-    T = find_noise(noise, classes, definition.is_binary)
+    T = find_noise(noise.source, classes, definition.is_binary)
     try:
         subject = within(SECONDS_IN_ALL, partial(make_subject, definition, T))
     except TimeoutError as error:
         raise ValueError(f"The loss could not be set up: {error}. Simplify it.") from None
     config = {
         "loss": name,
-        "noise": str(noise) if isinstance(noise, str | Path) else "the given matrix",
+        "noise": noise.name,
         "classes": len(T),
         "T": T.astype(str),
     }
-    return report_to(out, AUDIT, lambda: _document(subject, config, progress), progress)
+    return report_to(
+        out, AUDIT, lambda: _document(subject, config, noise.notes, progress), progress
+    )
 
 
-def _document(subject: Subject, config: Document, progress: Progress) -> Document:
+def _document(
+    subject: Subject, config: Document, notes: Sequence[str], progress: Progress
+) -> Document:
     known: dict[str, Answer] = {}
     deadline = time.process_time() + SECONDS_IN_ALL
     for each in PROPERTIES:
@@ -91,7 +97,7 @@ def _document(subject: Subject, config: Document, progress: Progress) -> Documen
     properties = [
         {"id": each.id, "statement": each.statement} | asdict(known[each.id]) for each in PROPERTIES
     ]
-    notes = list(subject.loss.notes)
+    notes = [*notes, *subject.loss.notes]
     if subject.loss is not subject.clean:
         notes.append("The loss is given the true T, which on clean labels is the identity.")
     return as_stored(
@@ -105,7 +111,14 @@ def _formula(loss: Loss) -> str | None:
     """Label 0's loss as it was understood, in LaTeX."""
     if not (form := loss.form):
         return None
-    return sp.latex(form.by_label[0] if form.general is None else form.general)
+    if form.general is not None:
+        return sp.latex(form.general)
+    given, other, *_ = symbols = probabilities(form.classes)
+    m = sp.Symbol("m", real=True)
+    in_margin = form.by_label[0].xreplace(
+        {sp.log(given): m + sp.log(other), given: sp.exp(m) * other}
+    )
+    return sp.latex(form.by_label[0] if in_margin.has(*symbols) else in_margin)
 
 
 def _profile(loss: Loss) -> Document:

@@ -50,8 +50,8 @@ def certified_failure(loss: Loss) -> Answer | None:
     if not loss.certificate or (found := loss.certificate()).calibrated is not False:
         return None
     return refuted(
-        f"The right sign does no better than the wrong one: {found.reason}, where q is the chance "
-        "of the likelier label.",
+        "The right sign does no better than the wrong one. With q the chance of the likelier "
+        f"label, {found.reason}.",
         {"label distribution": CERTIFIED_LABELS, "certificate": found.reason},
         2,
     )

@@ -77,7 +77,7 @@ def memorizes_label(subject: Subject, known: Known) -> Answer:
     for label in form.distinct_labels:
         if found := calibration.side_that_wins(loss, units[label], 1 - label, strictly=False):
             return refuted(
-                f"For label {label}, no margin for it does better than {_against(found[0])}.",
+                f"No margin for label {label} does better than {_against(found[0])}.",
                 {"label": label, "margin for the other class": found[0], "loss": found[1]},
                 2,
             )

@@ -1,7 +1,8 @@
 """From what a user passes as a loss and a noise to the subject of an audit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
@@ -22,6 +23,15 @@ from labelnoise.world_files import BUILT_IN, load_world
 
 MAX_CLASSES = 10
 DEFAULT_CLASSES = 3
+
+
+@dataclass(frozen=True)
+class Noise:
+    """`source` is what `find_noise` takes, and `notes` say how a file of it was read."""
+
+    name: str
+    source: Any
+    notes: Sequence[str] = ()
 
 
 def find_loss(loss: Any, own: Mapping[str, Any]) -> tuple[str, Definition]:

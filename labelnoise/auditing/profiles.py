@@ -10,7 +10,7 @@ from labelnoise.theory.probability import Array
 
 LARGEST_MARGIN = 1000
 
-_SIZES = np.append(np.linspace(0.05, 12, 60), np.geomspace(13, LARGEST_MARGIN, 30))
+_SIZES = np.append(12 * np.linspace(1 / 60, 1, 60) ** 2, np.geomspace(13, LARGEST_MARGIN, 30))
 MARGINS = np.concatenate([-_SIZES[::-1], _SIZES]).astype(np.float32).astype(float)
 """Exact in float32, so that both precisions get the same input."""
 FINE_MARGINS = np.concatenate([np.arange(-100, -15), np.arange(-150, 151) / 10, np.arange(16, 101)])

@@ -80,7 +80,8 @@ def limit(traced: Any) -> Any:
     if smooth.has(*KINKS) or not (is_finite(near) and is_finite(far)):
         return None
     try:
-        found = sp.limit(sp.together(tidy(smooth)), w, 0, "+")
+        if (found := _by_substitution(smooth)) is None:
+            found = sp.limit(sp.together(tidy(smooth)), w, 0, "+")
     except (NotImplementedError, ValueError, sp.PoleError):
         return None
     if found in (sp.oo, -sp.oo):
@@ -89,6 +90,21 @@ def limit(traced: Any) -> Any:
         return None
     exact = enclose(found, bits=_BITS)
     return found if abs(far - exact).a <= abs(near - exact).b and abs(far - exact).b < 0.1 else None
+
+
+def _by_substitution(traced: Any) -> Any:
+    """A finite limit in which no form is indeterminate but w^a log(w)^n. sympy's way is slow."""
+
+    def without_log(product: Any) -> Any:
+        powers = product.as_powers_dict()
+        vanishes = powers.get(w, sp.S.Zero).is_positive
+        return product / sp.log(w) ** powers.get(sp.log(w), 0) if vanishes else product
+
+    if not all(power.exp.is_number for power in traced.atoms(sp.Pow)):
+        return None
+    terms = sp.expand_mul(traced).replace(lambda node: node.is_Mul, without_log)
+    value = terms.xreplace({sp.log(w): -sp.oo, w: sp.S.Zero})
+    return value if value.is_real else None
 
 
 def pole(traced: Any) -> tuple[str, str] | None:

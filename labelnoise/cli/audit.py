@@ -1,12 +1,16 @@
 """The command that audits a loss."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from labelnoise.cli.output import AsJson, print_json, print_notes, progress_bars
 from labelnoise.cli.reports import LoadOption
+
+if TYPE_CHECKING:
+    from labelnoise.auditing.inputs import Noise
 
 _WORDS = {"holds": "yes", "false": "no", "undecided": "undecided"}
 
@@ -23,7 +27,8 @@ def audit(
         ),
     ],
     noise: Annotated[
-        str, typer.Option(metavar="NAME:RATE", help="The noise, or a world whose T it is.")
+        str,
+        typer.Option(metavar="NAME:RATE", help="The noise, or a world, or a table that holds T."),
     ] = "symmetric:0.2",
     classes: Annotated[
         int | None,
@@ -45,7 +50,7 @@ def audit(
 
     own = load_registered(load)
     with progress_bars() as progress:
-        results = run_audit(loss, own.worlds.get(noise, noise), classes, out, own.losses, progress)
+        results = run_audit(loss, _noise(noise, own.worlds), classes, out, own.losses, progress)
     if as_json:
         print_json({key: value for key, value in results.items() if key != "profile"})
         return
@@ -58,3 +63,22 @@ def audit(
     typer.echo()
     print_notes(results["notes"])
     typer.echo(f"Report: {out / REPORT_FILE}")
+
+
+def _noise(text: str, worlds: Mapping[str, Any]) -> "Noise":
+    """A JSON file is a world. Any other is read as `diagnose matrix` reads it."""
+    from labelnoise.auditing.inputs import Noise
+
+    path = Path(text).expanduser()
+    if text in worlds or path.suffix.lower() in ("", ".json") or not path.is_file():
+        return Noise(text, worlds.get(text, text))
+
+    from labelnoise.diagnosis.matrix_input import interpret_matrix
+    from labelnoise.readers.tables import Hints, read_table
+
+    notes: list[str] = []
+    given = interpret_matrix(read_table(path, Hints(square=True), notes), notes)
+    if given.empty.any():
+        name = given.classes[given.empty.argmax()]
+        raise ValueError(f"The row of class {name!r} in {path} is empty. Fill it in, or drop it.")
+    return Noise(text, given.T, [*notes, f"From 0 up, the classes are {', '.join(given.classes)}."])

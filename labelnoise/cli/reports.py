@@ -8,7 +8,6 @@ import typer
 
 from labelnoise.cli.output import AsJson, SeedOption, print_json, print_table, progress_bars
 from labelnoise.reports import report_to
-from labelnoise.reports import store_and_draw as store_and_draw
 from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 
 LoadOption = Annotated[

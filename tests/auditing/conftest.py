@@ -1,8 +1,11 @@
 from functools import cache
 
+import numpy as np
 import pytest
 
 from labelnoise import audit_loss
+from labelnoise.auditing.inputs import find_loss, find_noise, make_subject
+from labelnoise.auditing.properties import PROPERTIES
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +18,21 @@ def audited():
         return {each["id"]: each for each in results["properties"]} | {"notes": results["notes"]}
 
     return answers
+
+
+@pytest.fixture
+def asked():
+    """The answers to just the questions that a test looks at, and to those that they build on."""
+
+    class Answers(dict):
+        def __init__(self, loss):
+            definition = find_loss(loss, {})[1]
+            T = find_noise("symmetric:0.2", None, definition.is_binary)
+            self.subject = make_subject(definition, T)
+
+        def __missing__(self, name):
+            (question,) = (each for each in PROPERTIES if each.id == name)
+            with np.errstate(all="ignore"):
+                return self.setdefault(name, question.decide(self.subject, self))
+
+    return Answers

@@ -28,6 +28,12 @@ def test_a_name_from_a_file_stays_text_in_the_report(cli, tmp_path):
     assert "&lt;b&gt;$x$" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_the_noise_may_be_a_table_of_counts(cli, tmp_path):
+    (tmp_path / "T.csv").write_text(";dog;cat\ncat;10;20\ndog;90;10\n")
+    found = cli("audit", "mae", "--noise", tmp_path / "T.csv", "--out", tmp_path, "--json").json
+    assert found["config"]["T"] == [["2/3", "1/3"], ["1/10", "9/10"]]
+
+
 def test_other_results_are_not_overwritten(cli, tmp_path):
     (tmp_path / "results.json").write_text("{}")
     finished = cli("audit", "mae", "--out", tmp_path)

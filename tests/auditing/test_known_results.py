@@ -128,8 +128,9 @@ def test_ndx_typed_as_a_formula_agrees_with_its_certificate_and_overflows_as_lis
         ("1 / (p - 0.3)", {"bounded-below": "false", "bounded-above": "false"}),
     ],
 )
-def test_textbook_losses_and_their_broken_variants(audited, formula, expected):
-    assert {name: audited(formula)[name]["verdict"] for name in expected} == expected
+def test_textbook_losses_and_their_broken_variants(asked, formula, expected):
+    answers = asked(formula)
+    assert {name: answers[name].verdict for name in expected} == expected
 
 
 def test_a_proof_for_two_classes_is_not_claimed_for_more(audited):

@@ -42,10 +42,10 @@ def made(function, classes=3):
         ("labelnoise:ForwardLoss", "recovers-probabilities"),
     ],
 )
-def test_a_traced_function_gets_proofs_for_its_own_K(audited, function, question):
-    answer = audited(function)[question]
-    assert (answer["verdict"], answer["evidence"]) == ("holds", "proved")
-    assert answer["scope"].startswith("K = 3")
+def test_a_traced_function_gets_proofs_for_its_own_K(asked, function, question):
+    answer = asked(function)[question]
+    assert (answer.verdict, answer.evidence) == ("holds", "proved")
+    assert answer.scope.startswith("K = 3")
 
 
 def test_a_function_that_branches_gets_no_proof(audited):
