@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import sympy as sp
-from mpmath import iv
 
 from labelnoise.paper_checks.claim import Check, Claim, Comparison, Correction, Outcome, Twin
 from labelnoise.paper_checks.evidence import Relation, by_proof, numerically
@@ -13,6 +12,7 @@ from labelnoise.paper_checks.lab import Lab
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
 from labelnoise.theory.ndx_logistic import beta, h, lam, on_margins, regularized
 from labelnoise.theory.proofs import ndx_calibration as proofs
+from labelnoise.theory.proofs.intervals import enclose
 
 Statement = Callable[[Case], Relation | None]
 
@@ -59,8 +59,8 @@ def _least_curvature(sign: str, detached: bool) -> Statement:
 
     def statement(case: Case) -> Relation:
         m = margins[curvature(margins, float(case["λ"]), case["β"]).argmin()]
-        exact = proofs.enclose(regularized(int(np.sign(m)), 2, detached), h, lam, beta)
-        at_most = exact(iv.mpf(abs(m)), iv.mpf(case["λ"].p) / case["λ"].q, iv.mpf(case["β"])).b
+        exact = regularized(int(np.sign(m)), 2, detached)
+        at_most = enclose(exact, {h: float(abs(m)), lam: case["λ"], beta: case["β"]}).b
         return Relation(f"the Hessian at margin {m} is at most", float(at_most), sign, "zero", 0)
 
     return statement

@@ -5,11 +5,11 @@ import pytest
 import sympy as sp
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from mpmath import iv
 
 from labelnoise.paper_checks.ndx.cases import PAIRS
 from labelnoise.theory.ndx_logistic import beta, h, lam, on_margins, regularized
-from labelnoise.theory.proofs.ndx_calibration import certify, enclose, threshold
+from labelnoise.theory.proofs.intervals import enclose
+from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 from labelnoise.theory.proofs.ndx_risk import both_labels, noisy_posterior
 
 chances = st.fractions(0, 1, max_denominator=50)
@@ -41,7 +41,7 @@ def test_equation_5_and_its_derivatives_at_known_points(order, detached, expecte
 def test_an_enclosure_contains_the_value_at_any_point_of_its_box(start, share):
     expression = regularized(-1, 1).subs({lam: sp.Rational(1, 2), beta: 7})
     value = expression.evalf(30, subs={h: start + share / 4})
-    assert float(value) in enclose(expression)(iv.mpf([start, start + 0.25]))
+    assert float(value) in enclose(expression, {h: (start, start + 0.25)})
 
 
 def test_the_certificates_agree_with_minimizing_the_risk_on_a_grid():

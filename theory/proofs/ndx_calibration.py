@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from mpmath import iv
 
 from labelnoise.theory.ndx_logistic import beta, h, lam, regularized
+from labelnoise.theory.proofs.intervals import enclose
 from labelnoise.theory.proofs.proof import Proof
 
 TRIAL_LEAD = sp.Rational(1, 10)
@@ -77,22 +77,17 @@ def detached_push(claimed: Callable[[Any], Any]) -> Proof:
 def certify(lam_value: Any, beta_value: int) -> Certificate:
     """Decide calibration for one pair, with λ rational and β a whole number."""
     even = _EVEN.subs({lam: lam_value, beta: beta_value})
-    at_zero = enclose(even)(iv.mpf(0))
-    floor = at_zero if at_zero.b < 0 else iv.mpf(0)
+    at_zero = enclose(even, {h: 0})
+    floor = at_zero if at_zero.b < 0 else 0
     lowest = float(_SCORES[_numeric_even()(_SCORES, float(lam_value), beta_value).argmin()])
-    if enclose(even)(iv.mpf(lowest)).b < min(at_zero.a, 0):
+    if enclose(even, {h: lowest}).b < min(at_zero.a, 0):
         return Certificate(True, f"S({lowest:.3f}) is below both S(0) and 0")
 
     risk = even - TRIAL_LEAD * _ODD
     # Next to 0 the risk touches the floor, so there its slope is shown to be positive instead.
     near = 2.0**-10 if at_zero.b < 0 else 0
-    value = enclose(risk)
-    rises = not near or _is_positive(enclose(risk.diff(h)), 0, near)
-    if (
-        rises
-        and _is_positive(lambda box: value(box) - floor, near, _TAIL)
-        and _tail_is_positive(risk)
-    ):
+    rises = not near or _exceeds(risk.diff(h), 0, 0, near)
+    if rises and _exceeds(risk, floor, near, _TAIL) and _tail_is_positive(risk):
         where = "at h = 0" if near else "approached at both infinities"
         return Certificate(False, f"for q = {(1 + TRIAL_LEAD) / 2} the infimum is {where}")
     return Certificate(None, "no certificate was found")
@@ -111,31 +106,12 @@ def _numeric_even() -> Callable[..., Any]:
     return sp.lambdify((h, lam, beta), _EVEN, cse=True)
 
 
-def enclose(expression: Any, *symbols: Any) -> Callable[..., Any]:
-    """A function from intervals, by default of h, to one that contains the expression's range."""
-
-    def evaluate(node: Any, known: dict[Any, Any]) -> Any:
-        if node not in known:
-            arguments = [evaluate(argument, known) for argument in node.args]
-            if node.is_Rational:
-                known[node] = iv.mpf(node.p) / node.q
-            elif node.is_Pow and node.exp.is_Integer:
-                known[node] = arguments[0] ** int(node.exp)
-            elif node.is_Add or node.is_Mul:
-                known[node] = (iv.fsum if node.is_Add else iv.fprod)(arguments)
-            else:
-                known[node] = {sp.exp: iv.exp, sp.log: iv.log}[node.func](*arguments)
-        return known[node]
-
-    return lambda *boxes: evaluate(expression, dict(zip(symbols or (h,), boxes, strict=True)))
-
-
-def _is_positive(function: Callable[[Any], Any], low: float, high: float) -> bool:
-    """Bisect until every piece is shown to be positive, or one is shown not to be."""
+def _exceeds(expression: Any, floor: Any, low: float, high: float) -> bool:
+    """Bisect until every piece is shown to be above the floor, or one is shown not to be."""
     pending = [(low, high)]
     for _ in range(_MAX_BOXES):
         low, high = pending.pop()
-        value = function(iv.mpf([low, high]))
+        value = enclose(expression, {h: (low, high)}) - floor
         if value.b <= 0:
             return False
         if value.a <= 0:
@@ -151,5 +127,6 @@ def _tail_is_positive(risk: Any) -> bool:
     w, v, log = sp.symbols("w v L", positive=True)
     in_w = risk.subs(sp.log(1 + sp.exp(-h)), log).replace(sp.exp, lambda power: w ** (-power / h))
     scaled = sp.cancel(in_w.subs(h, 1 / v) * v / w)
-    odds = iv.mpf([0, iv.exp(-_TAIL).b])
-    return enclose(scaled, w, v, log)(odds, iv.mpf([0, 1]) / _TAIL, iv.log(1 + odds)).a > 0
+    odds = sp.exp(-_TAIL)
+    box = {w: (0, odds), v: (0, sp.Rational(1, _TAIL)), log: (0, sp.log(1 + odds))}
+    return enclose(scaled, box).a > 0
