@@ -137,7 +137,7 @@ def mean_and_margin(trials, values):
 
 def cell(trials, values, sign=""):
     mean, margin = mean_and_margin(trials, values)
-    return f"{mean:{sign}.1f} ± {margin:.1f}"
+    return f"{mean:{sign}z.1f} ± {margin:.1f}"
 
 
 def best_stock(clean):

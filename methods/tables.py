@@ -125,7 +125,7 @@ class TableEncoder:
     @property
     def width(self) -> int:
         """The number of encoded columns."""
-        return len(self.gappy) + int(self.gappy.sum()) + sum(map(len, self.categories.values()))
+        return self.gappy.size + int(self.gappy.sum()) + sum(map(len, self.categories.values()))
 
     def __call__(self, table: pd.DataFrame | Array) -> Array:
         numbers = self._numbers(table)

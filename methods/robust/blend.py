@@ -49,9 +49,9 @@ class Scorer:
         unscaled = cls(fit.scale, task.frequencies, backward)
         scores = unscaled(fit.held_out)
         spread = float(np.sqrt(scores.var(axis=0).mean()))
-        # The scores of a learner that learned nothing are rounding errors.
+        # The scores of a learner that learned nothing differ only by float32's rounding errors.
         return replace(
-            unscaled, centre=scores.mean(axis=0), spread=spread if spread > 1e-9 else np.inf
+            unscaled, centre=scores.mean(axis=0), spread=spread if spread > 1e-5 else np.inf
         )
 
     def __call__(self, outputs: Array) -> Array:

@@ -1,6 +1,6 @@
 """The scikit-learn face of the ensemble: users' tables and labels in, and their labels out."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ PREDICTION_BATCH = 5000
 # Standardized values beyond this grow only as their logarithm, which tames outliers.
 LINEAR_RANGE = 2.0
 
-Table = pd.DataFrame | Array
+Table: TypeAlias = pd.DataFrame | Array
 
 
 class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
@@ -151,8 +151,8 @@ def _check_size(rows: int, count: int, what: str) -> None:
 def _checked_noise(noise: Any, classes: Array) -> str | Array:
     if isinstance(noise, str) or np.ndim(np.asarray(noise, dtype=object)) == 0:
         return check_choice("noise", noise, (AUTO, *NOISE_MODELS), "a transition matrix")
-    if isinstance(noise, pd.DataFrame) and set(noise.index) == set(noise.columns) == set(classes):
-        noise = noise.loc[classes.tolist(), classes.tolist()]
+    if isinstance(noise, pd.DataFrame):
+        noise = _in_order_of(classes.tolist(), noise)
     T = as_transition(noise, "noise").astype(float)
     if T.shape != (len(classes),) * 2:
         raise ValueError(
@@ -165,3 +165,13 @@ def _checked_noise(noise: Any, classes: Array) -> str | Array:
             "the classes that it confuses, or use noise='auto'."
         )
     return T
+
+
+def _in_order_of(classes: list[Any], noise: pd.DataFrame) -> pd.DataFrame:
+    if not set(noise.index) == set(noise.columns) == set(classes):
+        raise ValueError(
+            f"noise has rows named {noise.index[:5].tolist()} and columns named "
+            f"{noise.columns[:5].tolist()}, but both must be the labels in y, {classes[:5]}. "
+            "Rename them, or pass an array in the order of the sorted labels."
+        )
+    return noise.reindex(index=classes, columns=classes)

@@ -21,6 +21,10 @@ def fit_logistic(task: Task, basis: Basis, T: Array) -> Fit:
 
     Every fold trains at once, and each penalty starts from the solution of the one before.
     """
+    if not basis.variances.size:
+        # Every feature is constant, and the folds' intercepts must not pass for a signal.
+        nothing = basis.projection.then(np.zeros((0, task.classes)))
+        return Fit(nothing, np.zeros_like(task.targets), "logit")
     variances = np.r_[1.0, basis.variances[:MAX_COMPONENTS]]
     design = np.column_stack([np.ones(len(task)), basis.components[:, :MAX_COMPONENTS]])
     design = design.astype(np.float32)

@@ -32,7 +32,8 @@ class Forest:
     def __call__(self, features: Array) -> Array:
         features = np.ascontiguousarray(features, dtype=np.float32)
         pairs = zip(self.trees, self.outputs, strict=True)
-        return sum(output[tree.apply(features)] for tree, output in pairs) / len(self.trees)
+        total = sum(output[tree.apply(features)] for tree, output in pairs)
+        return np.divide(total, len(self.trees))
 
 
 def fit_forest(task: Task) -> Fit:
