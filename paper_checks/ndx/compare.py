@@ -52,8 +52,9 @@ def compare(
 ) -> Document:
     """Run or resume the comparison, storing each trial under `folder`."""
     suite = COMPARISONS[name]
-    options = Options.of(suite.protocol | changes)
-    plan = _plan(suite, options, datasets, trials)
+    options = Options.of(suite.protocol | {k: v for k, v in changes.items() if "." not in k})
+    by_dataset = _changes_by_dataset(changes, _default_datasets(suite, options))
+    plan = _plan(suite, options, by_dataset, datasets, trials)
     outcomes = iter(run_jobs([job for jobs in plan.values() for job in jobs], folder, execution))
     cells = [Trials(*key, [next(outcomes) for _ in jobs]) for key, jobs in plan.items()]
     if all(outcome.status in ("failed", "no data") for cell in cells for outcome in cell.outcomes):
@@ -65,7 +66,12 @@ def compare(
     rows = [_row(cell, cells, suite, printed) for cell in cells]
     found = [findings.judge(contrast, cells) for contrast in suite.contrasts]
     if suite.view == "table" and not caveats:
-        found += [findings.agreement(cells, printed), findings.power(cells, printed)]
+        faithful = [cell for cell in cells if cell.dataset not in by_dataset]
+        found += [findings.agreement(faithful, printed), findings.power(faithful, printed)]
+    caveats += [
+        f"Reduced or changed for {dataset} alone: {_listed(own)}."
+        for dataset, own in by_dataset.items()
+    ]
     chosen = None
     if data := suite.published_choices:
         chosen = findings.choices(cells, data, options.lambdas, options.betas)
@@ -92,8 +98,26 @@ def _default_datasets(suite: Comparison, options: Options) -> tuple[str, ...]:
     return suite.stand_ins if suite.stand_ins and options.audio == "fsdd" else suite.datasets
 
 
+def _changes_by_dataset(changes: Document, known: Sequence[str]) -> dict[str, Document]:
+    """The settings that are written as DATASET.NAME."""
+    by_dataset: dict[str, Document] = {}
+    for key, value in changes.items():
+        dataset, dot, name = key.rpartition(".")
+        if dot:
+            by_dataset.setdefault(_find_dataset(dataset, known), {})[name] = value
+    return by_dataset
+
+
+def _listed(settings: Document) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in settings.items())
+
+
 def _plan(
-    suite: Comparison, options: Options, wanted: Sequence[str], trials: int | None
+    suite: Comparison,
+    options: Options,
+    by_dataset: dict[str, Document],
+    wanted: Sequence[str],
+    trials: int | None,
 ) -> dict[Key, list[Job]]:
     known = _default_datasets(suite, options)
     datasets = [_find_dataset(name, known) for name in wanted] or known
@@ -103,7 +127,7 @@ def _plan(
     plan = {}
     for dataset, noise, method in product(datasets, options.noises or suite.noises, methods):
         learner, own = suite.variants.get(method, (method, {}))
-        protocol = _protocol(options).changed(**own)
+        protocol = _protocol(options).changed(**by_dataset.get(dataset, {}) | own)
         seeds = range(trials or suite.trials_on(dataset))
         plan[dataset, noise, method] = [
             trial_job(dataset, noise, learner, s, protocol) for s in seeds
@@ -165,8 +189,7 @@ def _caveats(cells: list[Trials], altered: Document) -> list[str]:
     """The reasons, if any, why the numbers are not the paper's experiment."""
     caveats = []
     if altered:
-        listed = ", ".join(f"{name} = {value}" for name, value in altered.items())
-        caveats.append(f"Reduced or changed from the paper's protocol: {listed}.")
+        caveats.append(f"Reduced or changed from the paper's protocol: {_listed(altered)}.")
     if any(cell.dataset.startswith("fsdd:") for cell in cells):
         caveats.append(_STAND_IN)
     clothing = (r for cell in cells if cell.dataset.startswith("clothing1m:") for r in cell.results)

@@ -41,6 +41,13 @@ def test_a_table_gives_each_cell_with_its_interval_and_the_published_number(tabl
         assert f"{ndx['mean']:.1f}" in (tmp_path / "out" / name).read_text()
 
 
+def test_a_setting_can_be_changed_for_one_data_set(table3):
+    for dataset, tried in (("heart", 3), ("adult", 1)):
+        results = table3("--json", "--set", f"{dataset}.max_settings=3").json
+        assert results["rows"][1]["tried"] == tried
+        assert f"for {dataset} alone: max_settings = 3" in results["notes"][1]
+
+
 def test_a_stopped_table_resumes_without_recomputing(table3, tmp_path, monkeypatch):
     paused = table3("--max-minutes", 0)
     assert (paused.status, "unfinished" in paused.out) == (0, True)
