@@ -14,16 +14,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from classifier_problems import HELD_APART, WORLDS, held_apart_case, table3_case
 from scipy.special import stdtrit
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
+from classifier_problems import HELD_APART, WORLDS, held_apart_case, table3_case
 from harness import Measurement, time_in_turns
 from labelnoise import NoiseRobustClassifier, gaussian_mixture
-from labelnoise.experiments.datasets.download import MissingDataError
+from labelnoise.experiments.data_folders import MissingDataError
 from labelnoise.methods.tables import TableEncoder
 from labelnoise.paper_checks.ndx.published import TABULAR
 from labelnoise.storage.documents import Format

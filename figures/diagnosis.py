@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from labelnoise.figures.style import (
     BLUE,
@@ -37,10 +38,14 @@ def diagnosis_plots(results: Document) -> dict[str, list[Plot]]:
 
 
 def _names(results: Document, indices: Any) -> list[str]:
-    names = (results["classes"][k] for k in indices)
-    return [
-        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in names
-    ]
+    """Cut to fit. A name that the font cannot draw gives way to the class's index."""
+    drawable = get_font(findfont(FontProperties())).get_charmap().keys()
+    names = []
+    for k in indices:
+        name = results["classes"][k]
+        short = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+        names.append(short if set(map(ord, short)) <= drawable else f"class {k}")
+    return names
 
 
 def _matrix(rows: list[list[float] | None]) -> Any:

@@ -21,11 +21,6 @@ from labelnoise.theory.probability import Array
 
 _FEWEST_ANCHORS = 10
 
-# A narrow class inside a broad one has no unmistakable rows, and looks just like noise that runs
-# one way. So where the cleanest class has this many times less noise than the mean, and overlap
-# outweighs the noise, the lower limit is 0.
-_ONE_SIDED = 5
-
 
 @dataclass(frozen=True)
 class AnchorSet:
@@ -87,8 +82,7 @@ def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> No
     # Overlap is a bias, not a sampling error, so the classes' allowances add up in full.
     allowance = prior @ overlap
     least = (least - allowance) / max(1 - allowance, 1e-12)
-    class_overlap = prior @ [each.class_overlap for each in anchor_sets]
-    nested = bool(least > 0 and class_overlap > rate > _ONE_SIDED * (1 - T.diagonal().max()))
+    nested = least > 0 and _may_be_nested(T, rate, prior @ [a.class_overlap for a in anchor_sets])
     if nested:
         least = np.zeros(())
         low, high = np.minimum(low, np.eye(len(T))), np.maximum(high, np.eye(len(T)))
@@ -99,7 +93,7 @@ def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> No
         prior,
         (rate, float(np.clip(least, 0, rate)), float(np.clip(greatest, rate, 1))),
         unidentified=tuple(k for k, each in enumerate(anchor_sets) if not each.informative),
-        nested=nested,
+        nested=bool(nested),
     )
 
 
@@ -127,6 +121,16 @@ def _anchor_set(k: int, ranked: Array, classes: int, overlap: Overlap) -> Anchor
     return AnchorSet(
         size, shares, float(overlap.most[best]), overlap.whole_class, row, (depths, others)
     )
+
+
+def _may_be_nested(T: Array, rate: float, class_overlap: float) -> bool:
+    """A narrow class inside a broad one has no unmistakable rows, and looks like one-way noise.
+
+    Its signs are a class with next to no noise, and a gradual boundary. Among many classes a clean
+    one is no surprise, so it takes more overlap.
+    """
+    one_way = 1 - T.diagonal().max() < rate / 5
+    return one_way and class_overlap > (rate / 3 if len(T) == 2 else rate)
 
 
 def _even_out_chance(T: Array, sizes: Array) -> Array:

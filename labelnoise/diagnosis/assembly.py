@@ -15,8 +15,8 @@ from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.probability import Array
 
-# An interval from 0 to more than this leaves the question open.
-_NEARLY_CLEAN = 0.05
+# An interval that starts at 0 leaves the question open, unless the estimate and limit are this low.
+_CLEAN_ESTIMATE, _CLEAN_LIMIT = 0.015, 0.05
 
 
 def assemble(
@@ -48,7 +48,7 @@ def assemble(
     has_limits = known["rows"] is not None
     diagnosis = Diagnosis(
         classes=classes,
-        verdict=_verdict(noise),
+        verdict=_verdict(noise, given=known["source"] == "matrix"),
         noise_rate=Interval(*noise.rate),
         transition=shown(T),
         transition_low=shown(noise.low) if has_limits else None,
@@ -63,9 +63,11 @@ def assemble(
     return replace(diagnosis, answers=answers(diagnosis))
 
 
-def _verdict(noise: NoiseEstimate) -> Verdict:
-    _, low, high = noise.rate
-    if low == 0 and high <= _NEARLY_CLEAN:
-        return "no_noise_found"
-    unknown = low == 0 or len(noise.unidentified) == len(noise.T)
-    return "not_identifiable" if unknown else "noisy"
+def _verdict(noise: NoiseEstimate, given: bool) -> Verdict:
+    rate, low, high = noise.rate
+    if len(noise.unidentified) == len(noise.T):
+        return "not_identifiable"
+    if low > 0:
+        return "noisy"
+    settled = given or (rate <= _CLEAN_ESTIMATE and high <= _CLEAN_LIMIT)
+    return "no_noise_found" if settled else "not_identifiable"

@@ -1,5 +1,6 @@
 """The roles of a table's columns: the label, identifiers, and features."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from labelnoise.readers.cells import (
 from labelnoise.readers.limits import check_shape
 from labelnoise.theory.probability import Array
 
-MIN_ROWS = 20
+MIN_ROWS = 5
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|idx|row([ _]?(no|number))?|unnamed: \d+|#)"
@@ -77,7 +78,7 @@ def split_labels(
         raise ValueError(
             f"{len(labels)} rows have a label, but an estimate needs at least {MIN_ROWS}."
         )
-    if len(classes) > len(labels) / 2:
+    if len(classes) > max(len(labels) / 2, 20):
         raise ValueError(
             f"{len(labels):,} rows have {len(classes):,} different labels ({some(classes)}), but "
             "a class needs several rows. Check that the label column is the right one."
@@ -111,6 +112,11 @@ def find_column(table: pd.DataFrame, wanted: Any) -> int:
     )
 
 
+def has_numbered_columns(table: pd.DataFrame) -> bool:
+    """Whether the headings are only positions, some of which may have been taken out."""
+    return types.is_integer_dtype(table.columns) and table.columns.is_monotonic_increasing
+
+
 def without_columns(table: pd.DataFrame, positions: Iterable[int]) -> pd.DataFrame:
     dropped = set(positions)
     return table.iloc[:, [i for i in range(table.shape[1]) if i not in dropped]]
@@ -123,6 +129,9 @@ def is_identifier(column: pd.Series) -> bool:
     """
     if _ID_NAME.fullmatch(str(column.name)):
         return True
+    # Most columns are measurements, and their first value says so.
+    if column.dtype.kind == "f" and 0 < abs(math.modf(column.iloc[0])[0]) < 1:
+        return False
     values = column.dropna()
     if not types.is_numeric_dtype(values):
         values = values.astype(str)

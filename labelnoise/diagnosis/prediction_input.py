@@ -14,7 +14,7 @@ from labelnoise.diagnosis.classes import (
     natural_order,
     without_shared_words,
 )
-from labelnoise.diagnosis.columns import Labelled, as_feature, numeric_column
+from labelnoise.diagnosis.columns import Labelled, as_feature, has_numbered_columns, numeric_column
 from labelnoise.methods.transition_estimators import pair_counts
 from labelnoise.readers.cells import is_number, name_key, name_row, some, spelling
 from labelnoise.theory.probability import SUM_TOLERANCE, Array, sums_to_one
@@ -38,7 +38,7 @@ def interpret_predictions(data: Labelled, notes: list[str]) -> Predictions:
     ]
     if not numeric:
         raise ValueError("No column holds probabilities. Give a column of them for each class.")
-    numbered = isinstance(table.columns, pd.RangeIndex) or types.is_integer_dtype(table.columns)
+    numbered = has_numbered_columns(table)
     named = {} if numbered else _named_columns({i: headings[i] for i in numeric}, data.classes)
     used = _probability_columns(table, list(named) if len(named) > 1 else numeric)
     if unused := [repr(name) for i, name in enumerate(headings) if i not in used]:
@@ -59,7 +59,10 @@ def interpret_predictions(data: Labelled, notes: list[str]) -> Predictions:
     check_distinct(classes, "columns")
     values = _checked(values, table.index, [headings[i] for i in used], notes)
     predictions = _with_labels(classes, values, data)
-    _refuse_shuffled_columns(predictions)
+    if doubt := _sign_of_shuffled_columns(predictions):
+        if not named:
+            raise ValueError(f"{doubt} Name each column after its class.")
+        notes.append(f"{doubt} Check the columns' names.")
     return predictions
 
 
@@ -168,7 +171,7 @@ def _with_labels(classes: list[str], values: Array, data: Labelled) -> Predictio
     return Predictions(names, ordered, indices[data.labels])
 
 
-def _refuse_shuffled_columns(predictions: Predictions) -> None:
+def _sign_of_shuffled_columns(predictions: Predictions) -> str | None:
     """Columns in the wrong order would otherwise be reported as heavy noise."""
     classes = predictions.classes
     counts = pair_counts(predictions.probabilities.argmax(axis=1), predictions.labels, len(classes))
@@ -176,11 +179,11 @@ def _refuse_shuffled_columns(predictions: Predictions) -> None:
     gain = counts[np.arange(len(classes)), best] - counts.diagonal()
     worst = int(np.argmax(gain))
     seen = counts[worst, best[worst]] + counts[worst, worst]
-    if gain.sum() > 0.3 * counts.sum() and gain[worst] > 5 * np.sqrt(seen):
-        now, at_best = np.array([counts.trace(), counts.trace() + gain.sum()]) / counts.sum()
-        raise ValueError(
-            f"Rows predicted as {classes[worst]!r} mostly carry the label "
-            f"{classes[best[worst]]!r}. In another order the columns would agree with "
-            f"{at_best:.0%} of the labels, not {now:.0%}, and that cannot be told from noise. "
-            "Name each column after its class."
-        )
+    if gain.sum() < 0.3 * counts.sum() or gain[worst] < 5 * np.sqrt(seen):
+        return None
+    now, at_best = np.array([counts.trace(), counts.trace() + gain.sum()]) / counts.sum()
+    return (
+        f"Rows predicted as {classes[worst]!r} mostly carry the label {classes[best[worst]]!r}. "
+        f"In another order the columns would agree with {at_best:.0%} of the labels, not "
+        f"{now:.0%}, and that cannot be told from noise."
+    )

@@ -15,7 +15,12 @@ from labelnoise.diagnosis.classes import (
     index_labels,
     natural_order,
 )
-from labelnoise.diagnosis.columns import is_identifier, numeric_column, without_columns
+from labelnoise.diagnosis.columns import (
+    has_numbered_columns,
+    is_identifier,
+    numeric_column,
+    without_columns,
+)
 from labelnoise.methods.dawid_skene import tally
 from labelnoise.readers.cells import name_key, name_row, some, spelling
 from labelnoise.readers.limits import check_shape
@@ -188,7 +193,7 @@ def _refuse_other_columns(by_annotator: Array, headings: pd.Index, classes: list
 
 
 def _from_counts(table: pd.DataFrame, items: pd.DataFrame, notes: list[str]) -> Votes:
-    numbered = types.is_integer_dtype(table.columns)
+    numbered = has_numbered_columns(table)
     names = list(map(spelling, range(table.shape[1]) if numbered else table.columns))
     check_class_count(names)
     check_distinct(names, "columns")

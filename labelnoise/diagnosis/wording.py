@@ -49,6 +49,8 @@ def _noise(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Assumed: {diagnosis.assumption[0].lower()}{diagnosis.assumption[1:]}"
         limit = f"at least {bound.low:.1%}" if bound.high == 1 else f"0 to {bound.high:.1%}"
         yield f"Without that assumption, the rate is {limit}."
+        if diagnosis.rank_curves and bound.high > rate.high + 4 * _NEGLIGIBLE:
+            yield "The estimate is low if hard rows are mislabelled more often, as by people."
 
 
 def _correction(diagnosis: Diagnosis) -> Iterator[str]:

@@ -70,7 +70,10 @@ def _head(text: str, delimiter: str) -> Iterator[tuple[Record, int]]:
         nonlocal end
         for line in _lines(text):
             end += len(line)
-            yield " ".join(line.split()) if delimiter == SPACES else line
+            if delimiter == SPACES:
+                # A no-break space keeps a comment's "#" from being a cell of its own.
+                line = " ".join(line.split()).replace("# ", "#\u00a0")
+            yield line
 
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
     for number, record in enumerate(islice(reader, _HEAD_RECORDS)):

@@ -1,11 +1,12 @@
 from pathlib import Path
 
-import classifier as benchmark
 import numpy as np
 import pandas as pd
 import pytest
-from classifier_problems import table3_case, transition
 from scipy import stats
+
+import classifier as benchmark
+from classifier_problems import table3_case, transition
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,0 +1,162 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelnoise import (
+    World,
+    corrupt,
+    diagnose_matrix,
+    diagnose_predictions,
+    diagnose_table,
+    diagnose_votes,
+    ece,
+    exact_bridge,
+    predict,
+)
+from labelnoise.diagnosis.correction import assess_correction
+
+
+def covers(found, T):
+    return np.mean((found.transition_low <= T) & (found.transition_high >= T)) > 0.75
+
+
+def test_a_matrix_gives_the_map_and_its_gain_and_loss():
+    found = diagnose_matrix([[0.3, 0.7, 0], [0, 0.6, 0.4], [0, 0, 1]])
+    assert found.overfitted_map == [0, 0, 2]
+    assert found.correction.gain == pytest.approx([0.7, 0, 0])
+    assert found.correction.loss == pytest.approx([0, 0.6, 0])
+    assert found.correction.ideal.nc.accuracy == pytest.approx(2 / 3)
+    assert found.answers["Will forward correction help?"].startswith("Yes")
+
+
+def test_symmetric_noise_moves_no_boundary_and_lopsided_noise_does():
+    assert "calibration only" in str(diagnose_matrix([[0.8, 0.2], [0.2, 0.8]]))
+    T = np.array([[0.9, 0.1], [0.3, 0.7]])
+    boundary = diagnose_matrix(T).correction.boundary
+    assert boundary.loser == 1
+    assert [1 - boundary.threshold, boundary.threshold] @ T == pytest.approx([0.5, 0.5])
+
+
+def test_a_singular_matrix_leaves_ideal_fc_undefined():
+    found = diagnose_matrix([[0.5, 0.5], [0.5, 0.5]]).to_dict()
+    assert found["correction"]["ideal"]["fc"]["accuracy"] is None
+    assert "singular" in " ".join(found["notes"])
+    assert "tie" in " ".join(found["notes"])
+
+
+def test_counts_give_shares_and_intervals():
+    found = diagnose_matrix([[810, 90], [30, 70]])
+    assert found.class_shares == pytest.approx([0.9, 0.1])
+    assert found.noise_rate.estimate == pytest.approx(0.12)
+    assert found.transition_high[1, 0] - 0.3 == pytest.approx(1.96 * (0.21 / 100) ** 0.5, abs=0.01)
+
+
+def test_the_ideal_scores_are_the_theorys_and_the_right_t_is_best(pets):
+    eta = pets.eta[:500]
+    ours = assess_correction(pets.T, eta.mean(axis=0), eta)
+    theory = predict(World(np.full(500, 1 / 500), eta, pets.T), bins=15)
+    assert vars(ours.ideal.nc) == pytest.approx(vars(theory.ideal.nc))
+    assert ours.overfitted.fc.accuracy == pytest.approx(theory.overfitted.fc.accuracy)
+    assert min(ours.wrong_t, key=lambda each: each.ece).factor == 1
+    assert ours.wrong_t[0].accuracy == pytest.approx(ours.ideal.nc.accuracy)
+
+
+def test_the_worth_of_more_labels_matches_exact_sums():
+    T = [[0.8, 0.2], [0.2, 0.8]]
+    step = diagnose_matrix(T).next_label
+    one, two = (
+        exact_bridge(World([1], [[0.5, 0.5]], T), n, "annotators").label_information for n in (1, 2)
+    )
+    assert step.worth == pytest.approx(two / one - 1, abs=1e-6)
+    assert step.break_even == pytest.approx(one / (two - one) - 1, abs=1e-5)
+    assert step.accuracy[2] == pytest.approx(0.8**3 + 3 * 0.8**2 * 0.2, abs=0.001)
+
+
+@pytest.mark.parametrize("predicts", ["noisy", "clean"])
+def test_a_models_clean_scores_are_recovered(pets, predicts):
+    probabilities = pets.eta @ pets.T if predicts == "noisy" else pets.eta
+    found = diagnose_predictions(probabilities, pets.labels)
+    assert covers(found, pets.T)
+    assert not covers(found, pets.T.T)
+    assert found.model.clean_accuracy.covers(np.mean(probabilities.argmax(axis=1) == pets.clean))
+    assert not found.model.clean_accuracy.covers(found.model.given_accuracy)
+    assert found.model.clean_ece.covers(ece(probabilities, pets.clean))
+    assert not found.model.clean_ece.covers(found.model.given_ece)
+    assert found.model.given_ece == pytest.approx(ece(probabilities, pets.labels))
+
+
+def test_suspects_keep_their_index_and_their_chances_are_honest(pets):
+    frame = pets.frame.set_axis(pets.frame.index + 10_000)
+    found = diagnose_predictions(frame, "label")
+    suspects, rate = found.suspects, found.noise_rate
+    wrong = (pets.labels != pets.clean)[suspects.index - 10_000]
+    assert wrong[:200].mean() > 0.97
+    margin = (rate.high - rate.low) / 2 / rate.estimate
+    assert suspects["chance_wrong"].sum() == pytest.approx(wrong.sum(), rel=margin)
+    assert suspects["chance_wrong"].round(9).is_monotonic_decreasing
+
+
+def test_clean_overlapping_classes_in_a_table_are_not_identifiable():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2000)
+    found = diagnose_table(rng.standard_normal(2000) + labels - 0.5, labels)
+    assert found.verdict == "not_identifiable"
+    assert found.noise_rate.low == 0
+    assert found.bound.high == pytest.approx(0.31 + 0.02, abs=0.03)
+
+
+def test_an_id_that_gives_away_the_label_is_not_a_feature():
+    rng = np.random.default_rng(0)
+    clean = rng.integers(2, size=1000)
+    labels = corrupt(clean, [[0.8, 0.2], [0.2, 0.8]], rng)
+    table = pd.DataFrame({"x": rng.standard_normal(1000) + 8 * clean, "y": labels}).sort_values("y")
+    table = table.assign(ticket=np.arange(1000) * 3 + 5000, code=[f"A{i}" for i in range(1000)])
+    found = diagnose_table(table, "y")
+    assert found.noise_rate.estimate == pytest.approx(np.mean(labels != clean), abs=0.015)
+    assert list(found.suspects.columns[:2]) == ["ticket", "code"]
+
+
+@pytest.mark.parametrize("method", ["anchor-points", "confident-joint", "dual-t", "neighbours"])
+def test_each_other_method_finds_the_largest_flip_and_owns_up_to_its_limits(pets, method):
+    if method == "neighbours":
+        found = diagnose_table(pets.x[:900], pets.labels[:900], method=method)
+    else:
+        found = diagnose_predictions(pets.frame, "label", method=method)
+    assert np.argmax(found.transition * (1 - np.eye(3))) == 3
+    assert found.noise_rate.low < found.noise_rate.estimate < found.noise_rate.high
+    assert "sampling error only" in " ".join(found.notes)
+
+
+def test_a_class_without_labels_is_not_estimable(pets):
+    kept = (pets.clean != 2) & (pets.labels != 2)
+    found = diagnose_predictions(pets.frame[kept], "label").to_dict()
+    assert found["classes"] == ["bird", "cat", "dog"]
+    assert found["transition"][2] is found["overfitted_map"][2] is None
+    assert "Not estimable" in " ".join(found["notes"])
+    assert found["transition"][1][0] == pytest.approx(0.3 / 0.95, abs=0.05)
+
+
+def test_votes_give_t_and_a_bound_below_it(pets):
+    found = diagnose_votes(pets.votes)
+    assert covers(found, pets.T)
+    assert not covers(found, pets.T.T)
+    assert 0.1 < found.bound.low < np.mean(pets.votes != pets.clean[:, None])
+
+
+def test_two_votes_bound_the_noise_and_do_not_identify_it(pets):
+    found = diagnose_votes(pets.votes[:, :2])
+    assert found.verdict == "not_identifiable"
+    assert found.noise_rate.covers(np.mean(pets.votes != pets.clean[:, None]))
+
+
+def test_unanimous_votes_show_no_noise(pets):
+    found = diagnose_votes(np.tile(pets.clean[:300, None], 3))
+    assert found.verdict == "no_noise_found"
+    assert 0 < found.noise_rate.high < 0.01
+
+
+def test_overconfident_real_probabilities_do_not_look_like_noise(real_data):
+    arrays = np.load(real_data("label_errors") / "label_errors/cifar10_test.npz")
+    found = diagnose_predictions(arrays["pred_probs"], arrays["given_labels"])
+    assert found.verdict == "no_noise_found"
+    assert found.model.given_accuracy < 0.93
