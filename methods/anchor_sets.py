@@ -82,7 +82,8 @@ def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> No
     # Overlap is a bias, not a sampling error, so the classes' allowances add up in full.
     allowance = prior @ overlap
     least = (least - allowance) / max(1 - allowance, 1e-12)
-    nested = least > 0 and _may_be_nested(T, rate, prior @ [a.class_overlap for a in anchor_sets])
+    class_overlap = float(prior @ [each.class_overlap for each in anchor_sets])
+    nested = least > 0 and _may_be_nested(T, rate, class_overlap)
     if nested:
         least = np.zeros(())
         low, high = np.minimum(low, np.eye(len(T))), np.maximum(high, np.eye(len(T)))

@@ -52,7 +52,7 @@ class _SplitChannels(nn.Module):
 def as_stack(network: nn.Sequential) -> nn.Sequential:
     """A stack of one, from linear layers, unpadded convolutions and layers without weights."""
     layers: list[nn.Module] = []
-    for layer, following in zip(network, [*network[1:], None], strict=True):
+    for layer, following in zip(network, [*list(network)[1:], None], strict=True):
         if isinstance(layer, nn.Linear):
             weight, bias = layer.weight.detach().T.contiguous(), layer.bias.detach()
             layers.append(StackedLinear(weight[None], bias[None, None]))

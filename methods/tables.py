@@ -1,6 +1,5 @@
-"""A user's table and labels, turned into numbers that a learner can take."""
+"""A user's table, turned into numbers that a learner can take."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,64 +7,11 @@ import pandas as pd
 from pandas.api import types
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import check_array
 
 from labelnoise.theory.probability import Array
 
 MAX_CATEGORIES = 100
-
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|idx|index|row([ _]?(no|number))?|unnamed: \d+)"
-    r"|.*[a-z]I[Dd]"
-)
-# Among fewer rows than this, the values of a real feature can easily all differ.
-_ROWS_TO_JUDGE = 20
-
-
-def index_labels(y: Any) -> tuple[Array, Array]:
-    """The two or more classes in sorted order, and each label's position among them."""
-    if y is None:
-        raise ValueError("The classifier requires y to be passed, but the target y is None.")
-    # Before any conversion, since numpy turns a NaN in a list of strings into the text "nan".
-    if (missing := np.atleast_1d(pd.isna(np.asarray(y, dtype=object)))).any():
-        raise ValueError(
-            f"y[{np.argwhere(missing)[0, 0]}] is missing (None or NaN), but every row needs a "
-            f"label. Drop the rows that have none: there are {missing.sum()}."
-        )
-    if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
-        y = y.astype(object).infer_objects().to_numpy()
-    labels = column_or_1d(y, warn=True)
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise ValueError("y contains infinity, but a label must be finite. Drop those rows.")
-    try:
-        classes, index = np.unique(labels, return_inverse=True)
-    except TypeError as error:
-        kinds = sorted({type(label).__name__ for label in labels})
-        raise ValueError(
-            f"y mixes {' and '.join(kinds)}, but its labels must be of one type. Convert them."
-        ) from error
-    if len(classes) < 2:
-        raise ValueError(
-            f"y holds one class, {classes.tolist()}, but it needs rows of at least two."
-        )
-    return classes, index
-
-
-def is_continuous(classes: Array) -> bool:
-    """Whether these look like measurements, and not the names of classes."""
-    return len(classes) > 2 and classes.dtype.kind == "f" and bool((classes % 1).any())
-
-
-def encode_labels(y: Any) -> tuple[Array, Array]:
-    """The two classes in sorted order, and each label as -1 for the first or +1 for the second."""
-    classes, index = index_labels(y)
-    if len(classes) > 2:
-        raise ValueError(
-            f"Only binary classification is supported. y holds {len(classes)} "
-            f"{'continuous values' if is_continuous(classes) else 'classes'}, starting with "
-            f"{classes[:3].tolist()}. Keep two, or wrap the classifier in OneVsRestClassifier."
-        )
-    return classes, 2.0 * index - 1
 
 
 def as_table(X: Any) -> pd.DataFrame | Array:
@@ -80,27 +26,6 @@ def as_table(X: Any) -> pd.DataFrame | Array:
         raise
 
 
-def names_rows(column: pd.Series) -> bool:
-    """Whether a column is an ID, which says nothing about a new row.
-
-    A `store_id` with a few values is a feature, and so are floats under any other heading.
-    """
-    values = column.dropna()
-    if len(values) < 2 or types.is_bool_dtype(values):
-        return False
-    numeric = not _is_categorical(values)
-    distinct = values.nunique()
-    if _ID_NAME.fullmatch(str(column.name)):
-        return distinct == len(values) or distinct >= max(_ROWS_TO_JUDGE, len(values) / 4)
-    if len(values) < _ROWS_TO_JUDGE:
-        return False
-    if not numeric:
-        return distinct >= 0.9 * len(values)
-    # Measurements within this span would repeat about five times or more.
-    crowded = float(values.max()) - float(values.min()) < len(values) ** 2 / 10
-    return types.is_integer_dtype(values) and distinct == len(values) and crowded
-
-
 class TableEncoder:
     """Standardizes numbers and one-hot encodes everything else, as learned from one table.
 
@@ -112,7 +37,7 @@ class TableEncoder:
         self.categories: dict[int, pd.Index] = {}
         if isinstance(table, pd.DataFrame):
             for position, (_, column) in enumerate(table.items()):
-                if _is_categorical(column):
+                if is_categorical(column):
                     counts = _as_objects(column).value_counts(dropna=False)
                     self.categories[position] = pd.Index(counts.index[:MAX_CATEGORIES], object)
         numbers = self._numbers(table)
@@ -146,7 +71,7 @@ class TableEncoder:
         return numbers
 
 
-def _is_categorical(column: pd.Series) -> bool:
+def is_categorical(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
     kind = types.infer_dtype(column, skipna=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from labelnoise.diagnosis.classes import NO_LABEL, check_class_count, index_labels
-from labelnoise.methods.tables import names_rows
+from labelnoise.methods.identifiers import is_headed_as_id, names_rows
 from labelnoise.readers.cells import (
     MISSING,
     decimal_mark,
@@ -27,10 +27,6 @@ from labelnoise.theory.probability import Array
 
 MIN_ROWS = 5
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|idx|row([ _]?(no|number))?|unnamed: \d+|#)"
-    r"|.*[a-z]I[Dd]"
-)
 _COUNTER_NAME = re.compile(r"(?i)|index|key|no\.?|nr\.?|item|task|example|sample|image|file(name)?")
 
 
@@ -127,7 +123,7 @@ def is_identifier(column: pd.Series) -> bool:
 
     Unlike a classifier, a diagnosis drops even a `batch_id`, which may predict the noise itself.
     """
-    if _ID_NAME.fullmatch(str(column.name)):
+    if is_headed_as_id(column):
         return True
     # Most columns are measurements, and their first value says so.
     if column.dtype.kind == "f" and 0 < abs(math.modf(column.iloc[0])[0]) < 1:
@@ -146,9 +142,8 @@ def is_identifier(column: pd.Series) -> bool:
         if not ((np.floor(values) == values) & (values.abs() < 2**62)).all():
             return False
         values = values.astype(np.int64)
-    return bool(_COUNTER_NAME.fullmatch(str(column.name)) and values.is_unique) or names_rows(
-        values
-    )
+    counts_rows = bool(_COUNTER_NAME.fullmatch(str(column.name))) and values.is_unique
+    return counts_rows or names_rows(values)
 
 
 def as_feature(column: pd.Series) -> pd.Series:

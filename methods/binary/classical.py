@@ -68,7 +68,7 @@ def ndx_boosting(problem: Problem, search: Search) -> list[Scored]:
     train, validation, test = _matrices(problem)
     signs, all_rows = 2.0 * problem.train.labels - 1, np.ones((1, len(train)), dtype=bool)
     learner, warm_up = BoostingLearner(params=_LIGHTGBM_DEFAULTS), search.warm_up * search.epochs
-    scored = []
+    scored: list[Scored] = []
     for each in search.grid(BOOSTING_RATES, search.ndx_settings, problem.seed):
         loss = NDXLoss(each["lam"], each["beta"], search.detach_rho, "none")
         budget = (each["learning_rate"], max(TREE_COUNTS), round(warm_up))

@@ -19,6 +19,7 @@ from labelnoise.methods.arguments import (
     check_number,
     draw_seed,
 )
+from labelnoise.methods.class_labels import encode_labels
 from labelnoise.methods.ndx.autoencoder import AutoencoderDifficulty
 from labelnoise.methods.ndx.boosting import BoostingLearner
 from labelnoise.methods.ndx.difficulty import KMeansDifficulty, UnsupervisedDifficulty
@@ -28,7 +29,7 @@ from labelnoise.methods.ndx.mlp import MLPLearner
 from labelnoise.methods.ndx.objective import HESSIAN_RULES
 from labelnoise.methods.ndx.selection import split
 from labelnoise.methods.ndx.task import Learner, Scorer, Task
-from labelnoise.methods.tables import TableEncoder, as_table, encode_labels
+from labelnoise.methods.tables import TableEncoder, as_table
 from labelnoise.theory.probability import Array
 
 Candidates = float | Sequence[float]

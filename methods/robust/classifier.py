@@ -9,18 +9,14 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelnoise.methods.arguments import as_generator, check_choice, draw_seed
+from labelnoise.methods.class_labels import index_labels, is_continuous
 from labelnoise.methods.folds import stratified_folds
+from labelnoise.methods.identifiers import names_rows
 from labelnoise.methods.robust.ensemble import AUTO, fit_ensemble
 from labelnoise.methods.robust.explanation import explain
 from labelnoise.methods.robust.noise_models import NOISE_MODELS
 from labelnoise.methods.robust.task import Task
-from labelnoise.methods.tables import (
-    TableEncoder,
-    as_table,
-    index_labels,
-    is_continuous,
-    names_rows,
-)
+from labelnoise.methods.tables import TableEncoder, as_table
 from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES, as_transition, is_singular
 

@@ -95,7 +95,9 @@ def choices(
         for result in cell.results
         if "lam" in result["chosen"]
     )
-    printed = {(float(lam), beta): n for (lam, beta), n in published.CHOSEN_PAIRS[data].items()}
+    printed = {
+        (float(lam), float(beta)): n for (lam, beta), n in published.CHOSEN_PAIRS[data].items()
+    }
     pairs = [
         {
             "lam": lam,
