@@ -1,10 +1,11 @@
 """Frozen, validated settings whose errors name the setting and the fix."""
 
 from dataclasses import fields
-from difflib import get_close_matches
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from labelnoise.storage.names import refuse_unknown
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Part = TypeVar("Part")
@@ -15,10 +16,7 @@ class CheckedSettings(BaseModel):
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> Self:
-        for name in settings.keys() - cls.model_fields.keys():
-            close = get_close_matches(name.lower(), cls.model_fields, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(cls.model_fields)}."
-            raise ValueError(f"Unknown setting {name!r}. {hint}")
+        refuse_unknown(settings, cls.model_fields, "setting")
         try:
             return cls(**settings)
         except ValidationError as error:

@@ -1,6 +1,6 @@
 """Simulations as jobs. A finite world's exact predictions are stored beside the estimates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,10 @@ from labelnoise.experiments.sweeps import Kind
 from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS, ContinuousWorld
 from labelnoise.simulate.noise import noise_matrix
 from labelnoise.simulate.simulator import simulate_world
-from labelnoise.storage.documents import Document
+from labelnoise.storage.documents import Document, quantities
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import predict
 from labelnoise.theory.worlds import World
-
-_SECTIONS = ("ideal", "overfitted", "information")
 
 
 def simulation_job(world: str | Document, noise: Any, n: int, seed: int) -> Job:
@@ -54,22 +52,13 @@ def _run(jobs: Sequence[Job], folder: Path, execution: Execution) -> list[Outcom
 
 
 def _metrics(result: Document) -> Document:
-    predicted = dict(_quantities(result["predicted"])) if result["predicted"] else {}
+    predicted = dict(quantities(result["predicted"])) if result["predicted"] else {}
     metrics = {}
-    for name, interval in _quantities(result["simulated"]):
+    for name, interval in quantities(result["simulated"]):
         for end, suffix in (("estimate", ""), ("low", ".low"), ("high", ".high")):
             metrics[name + suffix] = interval and interval[end]
         metrics[f"{name}.predicted"] = predicted.get(name)
     return metrics
-
-
-def _quantities(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each number or interval, by its dotted name."""
-    for key in document if prefix else _SECTIONS:
-        if isinstance(document[key], dict) and "estimate" not in document[key]:
-            yield from _quantities(document[key], f"{prefix}{key}.")
-        else:
-            yield prefix + key, document[key]
 
 
 SIMULATIONS = Kind(

@@ -2,8 +2,6 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -64,14 +62,6 @@ def underscored(settings: Document) -> Document:
         if "-" in name and name.replace("-", "_") in settings:
             raise ValueError(f"Both {name} and {name.replace('-', '_')} are given. Keep one.")
     return {name.replace("-", "_"): value for name, value in settings.items()}
-
-
-def refuse_unknown(names: Iterable[str], known: Sequence[str], what: str, advice: str = "") -> None:
-    for name in names:
-        if name not in known:
-            close = get_close_matches(name.lower(), known, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
-            raise ValueError(f"Unknown {what} {name!r:.40}. {hint} {advice}".rstrip())
 
 
 def parse_assignments(assignments: list[str]) -> Document:

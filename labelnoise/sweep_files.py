@@ -9,13 +9,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from labelnoise.config_files import read_settings, refuse_unknown, underscored, with_matrices_read
+from labelnoise.config_files import read_settings, underscored, with_matrices_read
 from labelnoise.experiments.jobs import Job
 from labelnoise.experiments.simulation_jobs import SIMULATIONS, build_world, simulation_job
 from labelnoise.experiments.sweeps import Kind, Sweep, describe
 from labelnoise.simulate import continuous, sampling
 from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS
 from labelnoise.storage.documents import Document, Format, to_json
+from labelnoise.storage.names import refuse_unknown
 from labelnoise.theory.probability import is_exact
 from labelnoise.theory.transition import as_transition
 from labelnoise.theory.worlds import World

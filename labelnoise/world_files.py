@@ -1,11 +1,11 @@
 """Worlds by built-in name or from a JSON file."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS, ContinuousWorld
 from labelnoise.storage.documents import Format
+from labelnoise.storage.names import refuse_unknown
 from labelnoise.storage.text import read_json
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.worlds import World
@@ -42,18 +42,7 @@ def load_world(source: str | Path) -> World | ContinuousWorld:
 
 
 def _entries(document: dict[str, Any]) -> dict[str, Any]:
-    for key in document:
-        if key not in _ENTRIES + _REMARKS:
-            close = get_close_matches(
-                key.lower().strip(), [entry.lower() for entry in _ENTRIES], n=1
-            )
-            known = {entry.lower(): entry for entry in _ENTRIES}
-            hint = (
-                f'Did you mean "{known[close[0]]}"?'
-                if close
-                else f"The keys are {', '.join(_ENTRIES)}."
-            )
-            raise ValueError(f"the key {key!r:.40} is unknown. {hint}")
+    refuse_unknown((key for key in document if key not in _REMARKS), _ENTRIES, "key")
     for key in _REQUIRED:
         if document.get(key) is None:
             raise ValueError(

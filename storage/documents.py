@@ -1,6 +1,7 @@
 """Stored JSON documents, each of which names its format and that format's version."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, is_dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -62,6 +63,15 @@ def to_json(value: Any, indent: int | None = None) -> str:
 def as_stored(value: Any) -> Any:
     """`value` as it reads back from a file, so that fresh and stored results are used alike."""
     return json.loads(to_json(value))
+
+
+def quantities(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each number or interval under the document's sections, by its dotted name."""
+    for key, value in document.items():
+        if isinstance(value, dict) and "estimate" not in value:
+            yield from quantities(value, f"{prefix}{key}.")
+        elif prefix:
+            yield prefix + key, value
 
 
 def _plain(value: Any) -> Any:

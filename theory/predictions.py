@@ -5,6 +5,7 @@ memorizes one noisy label for each input.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -100,19 +101,24 @@ def ideal(world: World, bins: int | None = None) -> Ideal:
 
 def score(world: World, outputs: Array, bins: int | None = None) -> Scores:
     """The accuracy and ECE of a model with these M x K outputs."""
+    return Scores(*accuracy_and_ece(world.weights, world.eta, outputs, bins))
+
+
+def accuracy_and_ece(
+    weights: Array, eta: Array, outputs: Array, bins: int | None = None
+) -> tuple[Any, Any]:
+    """`score` without a `World`, which has room for only 20 inputs at 1,000 classes."""
     confidence = outputs.max(axis=1)
     levels = (
         confidence_bins(confidence.astype(float), bins) if bins else confidence_levels(confidence)
     )
-    return Scores(
-        accuracy=world.expect(pick(world.eta, argmax(outputs))),
-        ece=pooled_error(levels, world.weights * signed_gaps(world, outputs)),
-    )
+    ece = pooled_error(levels, weights * signed_gaps(eta, outputs))
+    return weights @ pick(eta, argmax(outputs)), ece
 
 
-def signed_gaps(world: World, outputs: Array) -> Array:
+def signed_gaps(eta: Array, outputs: Array) -> Array:
     """Accuracy minus confidence at each input."""
-    return pick(world.eta - outputs, argmax(outputs))
+    return pick(eta - outputs, argmax(outputs))
 
 
 def uncertainty(world: World) -> Array:

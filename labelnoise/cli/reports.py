@@ -78,7 +78,8 @@ def figures(
     """Redraw a report and its figures from results.json."""
     from labelnoise.figures.report import draw_report
 
-    report, *pictures = draw_report(folder.parent if folder.name == RESULTS_FILE else folder)
+    report, *others = draw_report(folder.parent if folder.name == RESULTS_FILE else folder)
+    pictures = [path for path in others if path.parent != report.parent]
     if as_json:
         print_json({"report": str(report), "figures": list(map(str, pictures))})
     else:

@@ -1,6 +1,5 @@
 """The commands that take a world."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from fractions import Fraction
 from typing import Annotated, Any
@@ -16,7 +15,7 @@ from labelnoise.cli.output import (
     print_table,
     progress_bars,
 )
-from labelnoise.storage.documents import Format
+from labelnoise.storage.documents import Format, quantities
 
 PREDICTION = Format("labelnoise-prediction", 1)
 SIMULATION = Format("labelnoise-simulation", 1)
@@ -41,7 +40,7 @@ def predict(source: WorldArgument, as_json: AsJson = False) -> None:
     overfitted one memorizes one noisy label for each input.
     """
     prediction = asdict(labelnoise.predict(_finite_world(source)))
-    values = dict(_quantities(prediction))
+    values = dict(quantities(prediction))
     exact = {
         name: str(value)
         for name, value in values.items()
@@ -73,7 +72,7 @@ def simulate(
     if as_json:
         print_json(SIMULATION.stamp(simulation | {"world": source, "seed": seed} | provenance()))
         return
-    rows = ((name, _shown(value)) for name, value in _quantities(simulation))
+    rows = ((name, _shown(value)) for name, value in quantities(simulation))
     print_table(("Quantity", f"Estimate ({100 * confidence:g}% interval, {n:,} draws)"), rows)
     print_notes(simulation["notes"])
 
@@ -138,24 +137,11 @@ def _finite_world(source: str) -> "labelnoise.World":
     return world
 
 
-def _quantities(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each number or interval under the document's sections, by its dotted name."""
-    for key, value in document.items():
-        if isinstance(value, dict) and "estimate" not in value:
-            yield from _quantities(value, f"{prefix}{key}.")
-        elif prefix:
-            yield prefix + key, value
-
-
 def _shown(value: Any, digits: int = 5) -> str:
     if isinstance(value, dict):
         return "{} ({} to {})".format(
             *(_shown(value[end], digits) for end in ("estimate", "low", "high"))
         )
-    return (
-        "undefined"
-        if value is None
-        else str(value)
-        if isinstance(value, int)
-        else f"{float(value):.{digits}f}"
-    )
+    if value is None:
+        return "undefined"
+    return str(value) if isinstance(value, int) else f"{float(value):.{digits}f}"

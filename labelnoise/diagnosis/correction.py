@@ -1,14 +1,15 @@
 """Whether forward correction (FC) would beat no correction (NC) under this T."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from labelnoise.methods.noise_estimates import at_rate, noise_rate
 from labelnoise.theory.memorization import gain_and_loss
-from labelnoise.theory.metrics import confidence_bins, pooled_error
-from labelnoise.theory.predictions import Overfitted, Scores, overfitted
-from labelnoise.theory.probability import Array, argmax, pick
+from labelnoise.theory.metrics import BINS
+from labelnoise.theory.predictions import Overfitted, Scores, accuracy_and_ece, overfitted
+from labelnoise.theory.probability import Array, argmax
 from labelnoise.theory.transition import is_singular
 from labelnoise.theory.worlds import World
 
@@ -73,19 +74,20 @@ def assess_correction(T: Array, prior: Array, eta: Array | None) -> Correction:
     eta, weights = (
         (np.eye(len(T)), prior) if eta is None else (eta, np.full(len(eta), 1 / len(eta)))
     )
+    score = partial(accuracy_and_ece, weights, eta, bins=BINS)
     noisy_eta = eta @ T
     singular = bool(is_singular(T))
     wrong_t = []
     for factor in () if singular else _MISJUDGMENTS:
         outputs = _corrected(noisy_eta, at_rate(T, prior, min(factor * noise_rate(T, prior), 1)))
         if outputs is not None:
-            wrong_t.append(WrongT(factor, *_score(outputs, eta, weights)))
+            wrong_t.append(WrongT(factor, *score(outputs)))
     changes = gain_and_loss(T)
     return Correction(
         separable,
         IdealScores(
-            nc=Scores(*_score(noisy_eta, eta, weights)),
-            fc=Scores(None, None) if singular else Scores(*_score(eta, eta, weights)),
+            nc=Scores(*score(noisy_eta)),
+            fc=Scores(None, None) if singular else Scores(*score(eta)),
         ),
         overfitted(World([1.0], prior[None], T)),
         changes.gain,
@@ -94,13 +96,6 @@ def assess_correction(T: Array, prior: Array, eta: Array | None) -> Correction:
         _most_shifted_boundary(T, prior > 0),
         wrong_t,
     )
-
-
-def _score(outputs: Array, eta: Array, weights: Array) -> tuple[float, float]:
-    # As theory.predictions.score, whose World has room for only 20 inputs at 1,000 classes.
-    confidence, right = outputs.max(axis=1), pick(eta, argmax(outputs))
-    error = pooled_error(confidence_bins(confidence), weights * (right - confidence))
-    return float(weights @ right), float(error)
 
 
 def _corrected(noisy_eta: Array, T: Array) -> Array | None:

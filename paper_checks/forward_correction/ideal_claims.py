@@ -87,7 +87,7 @@ def _local_gaps(world: World, at: Callable[[World], Any]) -> Relation:
 
 
 def _mean_local_gap(world: World) -> Any:
-    return world.expect(np.abs(signed_gaps(world, world.noisy_eta)))
+    return world.expect(np.abs(signed_gaps(world.eta, world.noisy_eta)))
 
 
 def _ece_against_local_gap(sign: str) -> Statement:

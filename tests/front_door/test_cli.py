@@ -32,7 +32,7 @@ def test_predict_reads_a_world_however_it_was_saved(cli, tmp_path, encoding):
         (WORLD[:-3], "not valid JSON"),
         (WORLD.replace('"3/4", "1/4"]],\n', "3/4, 1/4]],\n"), "line 3"),
         (WORLD.replace("[1]", "[NaN]"), "weights[0] is NaN"),
-        (WORLD.replace('"T"', '"t"'), 'Did you mean "T"'),
+        (WORLD.replace('"T"', '"t"'), "Did you mean T?"),
         (WORLD.replace('"weights": [1],', ""), '"weights" is missing'),
         (WORLD.replace("{", '{"eta": 1,'), "'eta' is given twice"),
         (WORLD.replace("{", '{"format_version": 2,'), "Upgrade"),
