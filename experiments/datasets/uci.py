@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from labelnoise.experiments.data_folders import DataFolders
@@ -138,8 +139,15 @@ def load_table(name: str, folders: DataFolders) -> Table:
             f"it again from {source.origin}."
         )
     short = [row for row, record in enumerate(records) if record[-1] == _CUT]
+    features = features.drop(index=short)
+    finite = np.isfinite(features.select_dtypes("number")).all(axis=1)
+    if not finite.all():
+        raise ValueError(
+            f"{where}: row {finite.idxmin() + 1} holds NaN or infinity, and the published table "
+            f"has neither. Get it again from {source.origin}."
+        )
     return Table(
-        features.drop(index=short).reset_index(drop=True).rename(columns=str),
+        features.reset_index(drop=True).rename(columns=str),
         positive.drop(index=short).to_numpy(dtype="int64"),
         (f"{len(short)} rows are cut short in the file, and were left out.",) if short else (),
     )

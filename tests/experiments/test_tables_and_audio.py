@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -42,6 +43,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, heart_text, encod
         (lambda text: text.replace(",1\n", ",0\n", 1), "164 positives"),
         (lambda text: text.replace(",", ";"), "no rows of 14 comma-separated"),
         (lambda text: text.replace("\n", "\nx", 1), "could not convert"),
+        (lambda text: re.sub(r"\n[^,]*", r"\ninf", text, count=1), "row 1 holds NaN or infinity"),
     ],
 )
 def test_a_damaged_table_is_named(tmp_path, heart_text, damage, message):
