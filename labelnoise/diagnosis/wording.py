@@ -51,6 +51,8 @@ def _noise(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"Without that assumption, the rate is {limit}."
         if diagnosis.rank_curves and bound.high > rate.high + 4 * _NEGLIGIBLE:
             yield "The estimate is low if hard rows are mislabelled more often, as by people."
+            if (joint := diagnosis.other_estimates["confident-joint"]) > rate.high:
+                yield f"If every confident prediction is right instead, the rate is {joint:.1%}."
 
 
 def _correction(diagnosis: Diagnosis) -> Iterator[str]:

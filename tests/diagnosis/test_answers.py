@@ -44,6 +44,15 @@ def test_a_singular_matrix_leaves_ideal_fc_undefined():
     assert "tie" in " ".join(found["notes"])
 
 
+def test_noise_that_spares_easy_rows_is_underestimated_and_the_answer_says_so():
+    rng = np.random.default_rng(0)
+    margins = rng.normal(scale=3, size=5000)
+    labels = (margins > 0) ^ (rng.random(5000) < np.exp(-abs(margins) / 2) / 2)
+    found = diagnose_predictions(1 / (1 + np.exp(np.outer(margins, [1, -1]))), labels.astype(int))
+    assert found.noise_rate.high < np.mean(labels != (margins > 0)) < found.bound.high
+    assert f"the rate is {found.other_estimates['confident-joint']:.1%}" in str(found)
+
+
 def test_counts_give_shares_and_intervals():
     found = diagnose_matrix([[810, 90], [30, 70]])
     assert found.class_shares == pytest.approx([0.9, 0.1])
