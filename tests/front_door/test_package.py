@@ -1,5 +1,6 @@
 import doctest
 import importlib
+import inspect
 import json
 import os
 import pkgutil
@@ -31,10 +32,24 @@ def python(code, **options):
     return run(sys.executable, "-c", code, **options)
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+
+
 def test_every_public_name_resolves_to_something_documented():
     assert all(getattr(labelnoise, name).__doc__ for name in labelnoise.__all__)
     with pytest.raises(AttributeError):
         labelnoise.nothing  # noqa: B018
+
+
+def test_the_api_page_lists_the_public_names_with_their_arguments():
+    calls = dict(re.findall(r"`(\w+)\(([^`]*)\)`", (ROOT / "docs/api.md").read_text()))
+    del calls["help"]
+    assert sorted(calls) == sorted(labelnoise.__all__)
+    for name, arguments in calls.items():
+        parameters = inspect.signature(getattr(labelnoise, name)).parameters
+        assert set(re.findall(r"\w+", arguments)) <= set(parameters), name
 
 
 @pytest.mark.parametrize(
@@ -75,8 +90,10 @@ def test_the_examples_and_links_in_the_docs_work(page):
         .run(doctest.DocTestParser().get_doctest(examples, {}, page.name, None, 0))
         .failed
     )
-    links = re.findall(r"\]\((?!http)([^)#]+)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
 def test_the_wheel_works_in_a_new_environment_outside_the_checkout(tmp_path):
