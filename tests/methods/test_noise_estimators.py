@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from labelnoise import corrupt
 from labelnoise.methods.anchor_sets import estimate_from_anchor_sets, find_anchor_sets
-from labelnoise.methods.dawid_skene import dawid_skene, distinct_items, tally
+from labelnoise.methods.dawid_skene import VoteModel, dawid_skene, distinct_items, tally
 from labelnoise.methods.noise_estimates import at_rate, bootstrap, clean_shares, noise_rate
 from labelnoise.methods.out_of_sample import out_of_sample_probabilities
 from labelnoise.methods.transition_estimators import (
@@ -117,6 +117,23 @@ def test_dual_t_multiplies_its_two_steps_in_order():
     clean = np.arange(200) % 2
     labels = np.where(np.arange(200) % 4 == 0, 1, clean)
     assert dual_t(LOPSIDED[clean], labels) == pytest.approx(LOPSIDED @ [[0.5, 0.5], [0, 1]])
+
+
+def test_a_vote_is_weighed_against_the_class_shares_by_bayes_rule():
+    model = VoteModel(LOPSIDED, np.array([0.9, 0.1]), LOPSIDED[None])
+    one_vote_for_1 = tally(np.array([0]), np.array([0]), np.array([1]), classes=2)
+    assert model.posterior(one_vote_for_1)[0] == pytest.approx([0.09 / 0.16, 0.07 / 0.16])
+
+
+def test_evening_out_chance_brings_t_closer_and_keeps_its_rows_distributions():
+    T = symmetric_matrix(8, 0.3)
+    probabilities, labels = gaussians(T, 10, 1600, np.random.default_rng(0))
+    anchor_sets = find_anchor_sets(probabilities, labels, np.random.default_rng(0))
+    counted = np.array([each.row for each in anchor_sets])
+    evened = estimate_from_anchor_sets(anchor_sets, labels).T
+    assert evened.sum(axis=1) == pytest.approx(np.ones(8))
+    assert evened.diagonal() == pytest.approx(counted.diagonal())
+    assert np.abs(evened - T).sum() < np.abs(counted - T).sum()
 
 
 def test_dawid_skene_tells_annotators_apart():
