@@ -42,7 +42,8 @@ def _forest(axes: Any, names: list[str], ours: Document, printed: Document) -> N
     axes.errorbar(means, places, xerr=sides, fmt="o", color=BLUE, elinewidth=1, label=_OURS)
     if printed := {name: value for name, value in printed.items() if value is not None}:
         places = [names.index(name) for name in printed]
-        axes.plot(list(printed.values()), places, "x", color=VERMILION, label="Published")
+        cross = {"color": VERMILION, "markersize": 6, "zorder": 3}
+        axes.plot(list(printed.values()), places, "x", label="Published", **cross)
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
 
@@ -92,13 +93,15 @@ def _differences(overall: dict[str, Document], references: list[str]) -> Plot:
 def _curves(
     rows: list[Document], series: str, x_of: Callable[[Document], float], x_label: str
 ) -> Any:
-    datasets = distinct(rows, "dataset")
+    datasets, names = distinct(rows, "dataset"), distinct(rows, series)
+    # The series stand a little apart, so that no interval hides another.
+    offsets = (np.arange(len(names)) - (len(names) - 1) / 2) * np.ptp(list(map(x_of, rows))) / 80
     columns = min(len(datasets), 2)
     figure, grid = panels(
         math.ceil(len(datasets) / columns), columns, 0.6 + 3.2 * math.ceil(len(datasets) / columns)
     )
     for axes, dataset in zip(grid.flat, datasets, strict=False):
-        for index, name in enumerate(distinct(rows, series)):
+        for index, name in enumerate(names):
             line = sorted(
                 (r for r in rows if (r["dataset"], r[series]) == (dataset, name)), key=x_of
             )
@@ -107,7 +110,7 @@ def _curves(
                 "marker": MARKERS[index % len(MARKERS)],
             }
             axes.errorbar(
-                list(map(x_of, line)),
+                [x_of(row) + offsets[index] for row in line],
                 *_whiskers(line),
                 label=name,
                 elinewidth=1,

@@ -1,8 +1,9 @@
 """A comparison's rows as CSV and as LaTeX."""
 
 import re
+import shlex
 
-from labelnoise.storage.documents import Document
+from labelnoise.storage.documents import Document, to_json
 from labelnoise.storage.spreadsheets import to_csv
 
 _INTERVAL = ("mean", "low", "high")
@@ -14,6 +15,18 @@ _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 
 def comparison_files(results: Document) -> dict[str, str]:
     return {"table.csv": _csv(results), "table.tex": _latex(results)}
+
+
+def command_of(results: Document) -> str:
+    """The command that repeats a comparison, with every reduction."""
+    config, words = results["config"], ["labelnoise", "reproduce", results["name"]]
+    if config["datasets"]:
+        words += ["--datasets", ",".join(config["datasets"])]
+    if config["trials"]:
+        words += ["--trials", str(config["trials"])]
+    for name, value in config["changes"].items():
+        words += ["--set", f"{name}={value if isinstance(value, str) else to_json(value)}"]
+    return shlex.join(words)
 
 
 def distinct(rows: list[Document], key: str) -> list:

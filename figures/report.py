@@ -11,7 +11,7 @@ import matplotlib
 from labelnoise.figures import dynamics, ndx, regimes
 from labelnoise.figures.audit import audit_plots
 from labelnoise.figures.comparison import comparison_plots
-from labelnoise.figures.comparison_tables import comparison_files
+from labelnoise.figures.comparison_tables import command_of, comparison_files
 from labelnoise.figures.diagnosis import diagnosis_plots
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.training import reproduction_plots
@@ -112,7 +112,12 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"typeset": typeset, "listed": _listed, "number": _number}
+    environment.filters |= {
+        "typeset": typeset,
+        "listed": _listed,
+        "number": _number,
+        "command": command_of,
+    }
     return environment
 
 

@@ -23,6 +23,10 @@ _STAND_IN = (
     "Stand-in data: the Free Spoken Digit Dataset (Jackson et al.) takes the place of Speakers. "
     "Published numbers are for the pair of the same name in Speakers, and are not comparable."
 )
+_CUT_SEARCH = (
+    "A cut search handicaps the methods that have the most settings, and NDX above all: it tries "
+    "only some of its pairs of λ and β, many of which are poor."
+)
 _NOT_MEASURED = (
     "Not measured: the Clothing1M folder is a subset or a stand-in, so these numbers only show "
     "that the code runs."
@@ -177,9 +181,10 @@ def _overall(cells: list[Trials], suite: Comparison, printed: dict[Key, float]) 
     summaries = []
     for method in dict.fromkeys(cell.method for cell in cells):
         theirs = [printed.get((c.dataset, c.noise, method)) for c in cells if c.method == method]
+        accuracy = overall(cells, method) or dict.fromkeys(("mean", "low", "high"))
         summaries.append(
             {"method": method, "published": None if None in theirs else np.mean(np.array(theirs))}
-            | (overall(cells, method) or dict.fromkeys(("mean", "low", "high")))
+            | {end: value and np.clip(value, 0, 100) for end, value in accuracy.items()}
             | {"differences": _differences(cells, method, suite)}
         )
     return summaries
@@ -190,6 +195,8 @@ def _caveats(cells: list[Trials], altered: Document) -> list[str]:
     caveats = []
     if altered:
         caveats.append(f"Reduced or changed from the paper's protocol: {_listed(altered)}.")
+    if altered.get("max_settings"):
+        caveats.append(_CUT_SEARCH)
     if any(cell.dataset.startswith("fsdd:") for cell in cells):
         caveats.append(_STAND_IN)
     clothing = (r for cell in cells if cell.dataset.startswith("clothing1m:") for r in cell.results)

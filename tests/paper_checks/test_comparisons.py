@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from PIL import Image
 
 from labelnoise.experiments.binary.cells import Trials
 from labelnoise.experiments.jobs import Outcome
-from labelnoise.figures.comparison_tables import comparison_files
+from labelnoise.figures.comparison_tables import command_of, comparison_files
 from labelnoise.methods.binary.learners import LEARNERS
 from labelnoise.paper_checks.ndx import findings
 from labelnoise.paper_checks.ndx.suites import COMPARISONS, NDX, Contrast
@@ -33,6 +34,7 @@ def test_a_table_gives_each_cell_with_its_interval_and_the_published_number(tabl
     assert (ndx["dataset"], ndx["noise"], ndx["published"]) == ("heart", "xia:0.28", 81.97)
     assert ndx["low"] <= ndx["mean"] == pytest.approx(np.mean(ndx["accuracies"]))
     assert ndx["differences"]["Normal"]["mean"] == pytest.approx(ndx["mean"] - normal["mean"])
+    assert all(0 <= each["low"] <= each["high"] <= 100 for each in results["overall"])
     assert ndx["noise_rate"] == normal["noise_rate"]
     assert "epochs = 2" in results["notes"][0]
     with (tmp_path / "out/table.csv").open() as file:
@@ -45,7 +47,15 @@ def test_a_setting_can_be_changed_for_one_data_set(table3):
     for dataset, tried in (("heart", 3), ("adult", 1)):
         results = table3("--json", "--set", f"{dataset}.max_settings=3").json
         assert results["rows"][1]["tried"] == tried
-        assert f"for {dataset} alone: max_settings = 3" in results["notes"][1]
+        assert f"for {dataset} alone: max_settings = 3" in results["notes"][2]
+
+
+def test_the_command_in_a_report_repeats_its_run(table3, cli, tmp_path):
+    first = table3("--json", "--set", "detach_rho=false").json
+    _, *arguments = shlex.split(command_of(first))
+    where = ("--data-dir", tmp_path, "--out", tmp_path / "again", "--workers", 1)
+    again = cli(*arguments, *where, "--json").json
+    assert (again["config"], again["overall"]) == (first["config"], first["overall"])
 
 
 def test_a_stopped_table_resumes_without_recomputing(table3, tmp_path, monkeypatch):

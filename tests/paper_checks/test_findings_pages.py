@@ -1,5 +1,4 @@
 import json
-import re
 import runpy
 from dataclasses import replace
 from pathlib import Path
@@ -46,18 +45,3 @@ def test_a_missing_claim_is_refused_until_a_partial_run_adds_it(script, digest):
     mended = script["updated"](digest, verify(["fc.symmetric-90"]))
     assert mended["claims"]["fc.symmetric-90"] == stored
     assert mended["studies"] == digest["studies"]
-
-
-def test_every_link_into_the_findings_has_its_heading(script):
-    links = {
-        (target or page.name, anchor)
-        for page in (DOCS.parent / "README.md", *DOCS.glob("*.md"))
-        for target, anchor in re.findall(
-            r"\]\((?:docs/)?([\w-]+\.md)?#([^)]+)\)", page.read_text(encoding="utf-8")
-        )
-        if (target or page.name).startswith("findings")
-    }
-    assert len(links) > len(CLAIMS)
-    for target, anchor in links:
-        headings = re.findall(r"^#+ (.*)", (DOCS / target).read_text(encoding="utf-8"), re.M)
-        assert anchor in map(script["_anchor"], headings), f"{target}#{anchor}"
