@@ -141,7 +141,7 @@ def bias(study: Document) -> Plot:
     )
 
 
-def premise(study: Document) -> Plot:
+def leads(name: str, study: Document) -> Plot:
     figure, (row,) = panels(1, len(study["noises"]), height=3.4, sharex=True, sharey=True)
     for axes, (noise, result) in zip(row, study["noises"].items(), strict=True):
         (_, plain), *others = result["methods"].items()
@@ -151,14 +151,13 @@ def premise(study: Document) -> Plot:
             axes.text(low - 1, place, f"{lead:+.1f}", ha="right", va="center", fontsize=9)
         axes.axvline(0, color="black", linewidth=0.8)
         axes.margins(x=0.28, y=0.1)
-        title = "Xia et al.'s noise" if noise == "uniform" else _NOISE_TITLES[noise]
-        axes.set_title(f"{title}\n{result['flipped']:.0%} flipped")
+        axes.set_title(f"{_NOISE_TITLES.get(noise, noise)}\n{result['flipped']:.0%} flipped")
         axes.set_xlabel(f"Points above the {plain['accuracy']['estimate']:.1%}\nof no correction")
-        axes.set_yticks(range(len(others)), [name for name, _ in others])
+        axes.set_yticks(range(len(others)), [method for method, _ in others])
     row[0].invert_yaxis()
     settings = study["settings"]
     return Plot(
-        "ndx-premise",
+        name,
         figure,
         f"Synthetic worlds with a known ρ(x). A small MLP trains on {settings['train_size']:,} "
         f"examples for {settings['epochs']} epochs, the first {settings['warm_up']} without "

@@ -40,7 +40,8 @@ _STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
     "ndx_loss": lambda study: [ndx.loss(study)],
     "ndx_calibration": lambda study: [ndx.calibration(study)],
     "ndx_bias": lambda study: [ndx.bias(study)],
-    "ndx_premise": lambda study: [ndx.premise(study)],
+    "ndx_premise": lambda study: [ndx.leads("ndx-premise", study)],
+    "ndx_classes": lambda study: [ndx.leads("ndx-classes", study)],
 }
 
 

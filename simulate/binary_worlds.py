@@ -8,6 +8,7 @@ from scipy.special import logit, ndtr, ndtri, softmax
 from labelnoise.simulate.continuous_worlds import ContinuousWorld, OfInputs
 from labelnoise.simulate.sampling import Seed, generator
 from labelnoise.theory.probability import Array, as_numbers
+from labelnoise.theory.transition import symmetric_matrix
 
 _XIA_SPREAD = 0.1
 
@@ -29,7 +30,7 @@ def binary_world(eta: OfInputs, rho: OfInputs, **options: Any) -> ContinuousWorl
 
 def flip_matrices(rates: Array) -> Array:
     """For each rate, the 2 x 2 matrix that flips both labels at that rate."""
-    return np.where(np.eye(2, dtype=bool), 1 - rates[:, None, None], rates[:, None, None])
+    return symmetric_matrix(2, rates[:, None, None])
 
 
 def boundary_rates(eta: OfInputs, peak: float = 0.45, width: float = 2.0) -> OfInputs:

@@ -39,8 +39,11 @@ def as_transition(values: Any, name: str = "T", notes: list[str] | None = None) 
     return as_distributions(T, name, notes)
 
 
-def symmetric_matrix(classes: int, rate: Number) -> Array:
-    """With probability `rate`, a label flips to one of the other classes."""
+def symmetric_matrix(classes: int, rate: Number | Array) -> Array:
+    """With probability `rate`, a label flips to one of the other classes.
+
+    Rates of shape N x 1 x 1 give a matrix for each.
+    """
     return np.where(np.eye(classes, dtype=bool), np.array(1 - rate), np.array(rate / (classes - 1)))
 
 

@@ -30,6 +30,7 @@ _STUDY_DIGESTS = {
     "ndx_calibration": lambda study: study["pairs"],
     "ndx_bias": lambda study: study,
     "ndx_premise": lambda study: study,
+    "ndx_classes": lambda study: study,
 }
 
 

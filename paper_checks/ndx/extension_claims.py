@@ -1,11 +1,16 @@
 """Results about NDX that its paper does not state."""
 
 import numpy as np
+import sympy as sp
 
 from labelnoise.paper_checks.claim import Check, Claim, Comparison, Outcome, Twin
-from labelnoise.paper_checks.evidence import by_proof, numerically
+from labelnoise.paper_checks.evidence import against_estimate, by_proof, numerically
 from labelnoise.paper_checks.lab import Lab
+from labelnoise.paper_checks.ndx import class_worlds
+from labelnoise.paper_checks.ndx.bias import DRAWS
 from labelnoise.simulate.binary_worlds import xia_matrices
+from labelnoise.theory.ndx_classes import ndx_class_terms
+from labelnoise.theory.proofs import ndx_classes as class_proofs
 from labelnoise.theory.proofs.ndx_calibration import detached_push
 
 _EXAMPLES = 1000
@@ -20,6 +25,16 @@ def _ignores_features(classes: int, lab: Lab) -> Outcome:
         "largest change in any T when all the features are redrawn", 0, change, change == 0
     )
     return numerically([comparison], f"{_EXAMPLES:,} examples")
+
+
+def _unbiased_in_k_classes(true_posteriors: bool, lab: Lab) -> Outcome:
+    biases = {
+        name: class_worlds.bias_of(lab, name, true_posteriors) for name in class_worlds.WORLDS
+    }
+    comparisons = (
+        against_estimate(f"{name}: bias", 0, bias, DRAWS) for name, bias in biases.items()
+    )
+    return numerically(comparisons, f"{DRAWS:,} draws in each world")
 
 
 CLAIMS = (
@@ -61,5 +76,64 @@ CLAIMS = (
                 printed=2,
             ),
         ),
+    ),
+    Claim(
+        "beyond.ndx-classes",
+        "extends Proposition 1, as section 5 proposes",
+        "Equation 3 extends to K classes",
+        "Give the paper's linear system a row for each class. With the true posteriors its "
+        "solution has the clean risk as its mean, and at K = 2 it is equation 3.",
+        "holds",
+        formula=r"(q_k - \rho)\, \tilde{\ell}_k + \frac{\rho}{K - 1} \sum_{j \ne k} "
+        r"\tilde{\ell}_j = \eta_k\, \ell_k",
+        assumptions="A flipped label lands on each of the other classes equally often, and the "
+        "system's determinant is not 0.",
+        remark="As with two classes, the mean is right for any number in place of ρ, and it needs "
+        "the clean posterior that training sets out to find.",
+        checks=(
+            Check(
+                "The mean",
+                by_proof(class_proofs.system_is_unbiased),
+                Twin("ρ / K off the diagonal", lambda rho, classes: rho / classes),
+                printed=lambda rho, classes: rho / (classes - 1),
+            ),
+            Check(
+                "The closed form",
+                by_proof(class_proofs.closed_form_solves_it),
+                Twin(
+                    "the two posteriors swapped",
+                    lambda clean, noisy, *rest: ndx_class_terms(noisy, clean, *rest),
+                ),
+                printed=ndx_class_terms,
+            ),
+            Check(
+                "Drawn labels",
+                _unbiased_in_k_classes,
+                Twin("it stays unbiased with the model's output for both posteriors", False),
+                printed=True,
+            ),
+        ),
+    ),
+    Claim(
+        "beyond.ndx-classes-push",
+        "extends section 3.2.4",
+        "With three classes, equation 5 can push away from the label",
+        "Make that loss trainable as the paper does, with plug-in posteriors and a subtraction. "
+        "From an even output, its gradient then lowers the label's logit whenever ρ is above 2/9.",
+        "holds",
+        formula=r"\frac{\partial \tilde{\ell}^R}{\partial h} \Big|_{h = 0} = "
+        r"\frac{9 \rho - 2}{81}",
+        remark="The paper's own model of ρ gives 1/2 there. So this extension does not help: it "
+        "has the guarantee of equation 3, and cannot be trained as equation 5 is. It is not "
+        "offered as a loss.",
+        checks=(
+            Check(
+                "Derivation",
+                by_proof(class_proofs.push_from_even_odds),
+                Twin("only above 1/2", sp.Rational(1, 2)),
+                printed=sp.Rational(2, 9),
+            ),
+        ),
+        studies=("ndx_classes",),
     ),
 )

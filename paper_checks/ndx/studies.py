@@ -62,6 +62,13 @@ def ndx_premise(lab: Lab) -> Document:
     return compare_methods(lab)
 
 
+def ndx_classes(lab: Lab) -> Document:
+    from labelnoise.paper_checks.ndx.class_training import compare_methods
+
+    return compare_methods(lab)
+
+
 STUDIES: dict[str, Callable[[Lab], Document]] = {
-    study.__name__: study for study in (ndx_loss, ndx_calibration, ndx_bias, ndx_premise)
+    study.__name__: study
+    for study in (ndx_loss, ndx_calibration, ndx_bias, ndx_premise, ndx_classes)
 }

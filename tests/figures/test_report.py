@@ -113,8 +113,8 @@ def test_someone_elses_results_are_not_overwritten(cli, tmp_path):
 
 
 def test_the_ndx_figures_and_a_certificate_reach_the_page(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("labelnoise.paper_checks.ndx.premise.SEEDS", 2)
-    monkeypatch.setattr("labelnoise.paper_checks.ndx.premise.EPOCHS", 5)
+    monkeypatch.setattr("labelnoise.paper_checks.ndx.trainings.SEEDS", 2)
+    monkeypatch.setattr("labelnoise.paper_checks.ndx.trainings.EPOCHS", 5)
     only = (
         "denominator",
         "calibrated",
@@ -122,12 +122,14 @@ def test_the_ndx_figures_and_a_certificate_reach_the_page(cli, tmp_path, monkeyp
         "generalization-bound",
         "experiments",
     )
-    assert cli("verify", *(f"--only=ndx.{each}" for each in only), "--out", tmp_path).status == 0
+    patterns = [*(f"--only=ndx.{each}" for each in only), "--only=*-classes-push"]
+    assert cli("verify", *patterns, "--out", tmp_path).status == 0
     assert {path.stem for path in tmp_path.glob("figures/*")} == {
         "ndx-loss",
         "ndx-calibration",
         "ndx-bias",
         "ndx-premise",
+        "ndx-classes",
     }
     page = (tmp_path / "report.html").read_text()
     assert "17 of 25 fail" in page

@@ -3,14 +3,20 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy as sp
+import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from labelnoise import NDXLoss
 from labelnoise.paper_checks.ndx.cases import PAIRS
+from labelnoise.paper_checks.ndx.class_training import ClassNDXCriterion
+from labelnoise.strategies import distributions
+from labelnoise.theory.ndx_classes import from_label, ndx_class_terms
 from labelnoise.theory.ndx_logistic import beta, h, lam, on_margins, regularized
 from labelnoise.theory.proofs.intervals import enclose
 from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 from labelnoise.theory.proofs.ndx_risk import both_labels, noisy_posterior
+from labelnoise.theory.transition import symmetric_matrix
 
 chances = st.fractions(0, 1, max_denominator=50)
 
@@ -21,6 +27,26 @@ def test_equation_3_is_unbiased_even_with_the_wrong_rate(eta, true_rate, assumed
     assume(q * (1 - q) != assumed_rate)
     at_plus, at_minus = both_labels(eta, q, assumed_rate, losses)
     assert q * at_plus + (1 - q) * at_minus == eta * losses[0] + (1 - eta) * losses[1]
+
+
+@given(st.integers(2, 7).flatmap(lambda K: st.tuples(*[distributions(K)] * 2)), chances, chances)
+def test_the_k_class_loss_is_unbiased_even_with_the_wrong_rate(vectors, true_rate, assumed_rate):
+    eta, losses = vectors
+    q = eta @ symmetric_matrix(len(eta), true_rate)
+    terms = [
+        ndx_class_terms(from_label(eta, y), from_label(q, y), assumed_rate, from_label(losses, y))
+        for y in range(len(eta))
+    ]
+    assume(terms[0].denominator != 0)
+    assert q @ [each.quotient() for each in terms] == eta @ losses
+
+
+def test_the_trained_k_class_loss_is_ndx_at_two_classes():
+    logits = torch.randn(50, 2, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    labels = np.arange(50) % 2
+    ours = ClassNDXCriterion(labels[:, None], lam=0.5, beta=3)(logits, torch.arange(50))
+    theirs = NDXLoss(0.5, 3, reduction="none")(logits[:, 1] - logits[:, 0], torch.tensor(labels))
+    torch.testing.assert_close(ours, theirs)
 
 
 @pytest.mark.parametrize(
