@@ -131,7 +131,9 @@ def test_a_memorizing_network_meets_the_overfitted_theorem(tmp_path):
     last, realized = run.history[-1], run.record["data"]["noise_rates"]["realized"]
     assert last["train_noisy_accuracy"] == last["at_noisy_vertex"] == 1
     assert last["train_clean_accuracy"] == last["at_clean_vertex"] == pytest.approx(1 - realized)
-    assert last["train_clean_ece"] == pytest.approx(realized, abs=1 - last["train_confidence"])
+    # With every confidence in the top bin this bound is attained, so it needs room for float32.
+    shortfall = 1 - last["train_confidence"] + 1e-5
+    assert last["train_clean_ece"] == pytest.approx(realized, abs=shortfall)
     assert run.record["predictions"]["overfitted"]["nc"]["accuracy"] == pytest.approx(0.6)
 
 

@@ -79,7 +79,7 @@ def certify(lam_value: Any, beta_value: int) -> Certificate:
     even = _EVEN.subs({lam: lam_value, beta: beta_value})
     at_zero = enclose(even, {h: 0})
     floor = at_zero if at_zero.b < 0 else 0
-    lowest = float(_SCORES[_numeric_even()(_SCORES, float(lam_value), beta_value).argmin()])
+    lowest = float(_SCORES[_numeric_even()(_SCORES, float(lam_value), int(beta_value)).argmin()])
     if enclose(even, {h: lowest}).b < min(at_zero.a, 0):
         return Certificate(True, f"S({lowest:.3f}) is below both S(0) and 0")
 
