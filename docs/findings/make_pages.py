@@ -1,6 +1,7 @@
 """Write the findings pages from the claims and from digest.json, which is what their checks found.
 
-Given the results.json of a `labelnoise verify`, full or partial, it first updates the digest.
+Given the results.json of a `labelnoise verify`, full or partial, it first updates the digest. The
+page of NDX's retrained tables comes from the runs stored in results/.
 """
 
 import json
@@ -11,13 +12,15 @@ from typing import Any
 
 import jinja2
 
+from labelnoise.figures.comparison_tables import command_of
 from labelnoise.paper_checks.papers import CLAIMS, PAPERS, Paper
 from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.documents import Document
-from labelnoise.storage.results import VERIFICATION
+from labelnoise.storage.results import COMPARISON, VERIFICATION
 
 HERE = Path(__file__).parent
 DIGEST = HERE / "digest.json"
+RESULTS = HERE.parents[1] / "results"
 
 _ROW_KEYS = ("method", "mean", "low", "high", "best", "trials", "sizes")
 _STUDY_DIGESTS = {
@@ -73,15 +76,17 @@ def pages(digest: Document) -> dict[str, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"text": _text, "page": _page, "anchor": _anchor}
+    environment.filters |= {"text": _text, "page": _page, "anchor": _anchor, "command": command_of}
 
     def render(template: str, **values: Any) -> str:
         page = environment.get_template(template).render(found=digest["claims"], **values)
         return re.sub(r"\n{3,}", "\n\n", page).rstrip() + "\n"
 
-    overview = render("overview.jinja", papers=PAPERS, **digest)
-    return {"findings.md": overview} | {
-        _page(paper): render("paper.jinja", paper=paper) for paper in PAPERS
+    runs = {path.parent.name: COMPARISON.read(path) for path in RESULTS.glob("ndx-*/results.json")}
+    return {
+        "findings.md": render("overview.jinja", papers=PAPERS, **digest),
+        "ndx-results.md": render("ndx-results.jinja", stored=runs),
+        **{_page(paper): render("paper.jinja", paper=paper) for paper in PAPERS},
     }
 
 
