@@ -42,7 +42,8 @@ def run_on_cluster(
     end, even past the deadline.
     """
     distributed = import_extra("distributed", "cluster", "--scheduler")
-    logging.getLogger("distributed.client").addFilter(_is_not_a_cancellation)
+    for logger in ("distributed.client", "distributed.batched"):
+        logging.getLogger(logger).addFilter(_is_not_a_lost_connection)
     with _connect(distributed, str(execution.scheduler)) as client:
         _warn_of_idle_hardware(client)
         ended: SimpleQueue[Any] = SimpleQueue()
@@ -89,9 +90,13 @@ def _connect(distributed: Any, address: str) -> Any:
         raise ValueError(f"Dask cannot connect to {address}: {error}") from None
 
 
-def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
-    """Dask logs a traceback when a client is closed while it reconnects, which is no fault."""
-    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+def _is_not_a_lost_connection(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback if it loses the scheduler while sending, or is closed as it reconnects.
+
+    Our own error says the same in one line.
+    """
+    error = record.exc_info and record.exc_info[1]
+    return not isinstance(error, asyncio.CancelledError | OSError)
 
 
 def _warn_of_idle_hardware(client: Any) -> None:

@@ -1,6 +1,7 @@
 """Sweeps against a real Dask scheduler and two worker processes, all on loopback."""
 
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -142,6 +143,17 @@ def test_a_sweep_waits_for_workers_until_its_time_or_the_scheduler_ends(
     assert client.wait(timeout=180) == 2
     assert "Finished jobs are stored" in errors.read_text()
     assert "Traceback" not in errors.read_text()
+
+
+def test_only_dasks_tracebacks_of_a_lost_connection_are_hidden(cli, config, tmp_path):
+    cli("sweep", config, "--scheduler", "no address", "--out", tmp_path / "out")
+
+    def shown(error):
+        record = logging.makeLogRecord({"exc_info": (type(error), error, None)})
+        return bool(logging.getLogger("distributed.batched").filter(record))
+
+    assert not shown(distributed.comm.CommClosedError())
+    assert shown(TypeError())
 
 
 def test_an_unreachable_scheduler_is_named_and_nothing_is_lost(cli, config, tmp_path, monkeypatch):
