@@ -26,6 +26,7 @@ class _Problem(CheckedSettings):
     labels_per_example: Annotated[int, Field(ge=1, le=100)] = 1
 
     model: str = "mlp"
+    width: Annotated[int, Field(ge=1, le=256)] | None = None
     encoder: str | None = None
     image_size: Annotated[int, Field(ge=8, le=1024)] = 32
     encoder_precision: Precision = "auto"

@@ -50,6 +50,11 @@ class Setup:
             raise ValueError(
                 f"Unknown model {config.model!r}. Use one of {', '.join(known)}, or file.py:name."
             )
+        if config.width and config.model != "preact-resnet18":
+            raise ValueError(
+                f"width is {config.width}, but only preact-resnet18 has a width, and the model is "
+                f"{config.model}. Leave width out."
+            )
         method.check_model(config.model)
         if config.labels_per_example > 1 and not method.repeated_labels:
             raise ValueError(
@@ -110,7 +115,8 @@ class Setup:
         if self.trains_encoder:
             check_encodable(inputs.shape)
             return encoder_classifier(str(config.encoder), config.image_size, classes)
-        return for_inputs(config.model, inputs, classes, standardize)
+        options = config.model_dump(include={"width"}, exclude_none=True)
+        return for_inputs(config.model, inputs, classes, standardize, **options)
 
     def _named(self, setting: str) -> Any:
         return self.own[setting].value if setting in self.own else getattr(self.config, setting)

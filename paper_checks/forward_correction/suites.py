@@ -115,6 +115,15 @@ _SMALL_CNN = {
     "epochs": 60,
     "milestones": (45,),
 }
+# The optimizer of appendix G, and the schedule of Figure 1 at an eighth of its length.
+_NARROW_RESNET = PRESETS["cifar10-long"].paper | {
+    "width": 8,
+    "epochs": 100,
+    "milestones": (50, 75),
+    "train_size": 2500,
+    "test_size": 1000,
+    "margin_epoch": 10,
+}
 _DIGITS = {"model": "mlp", "learning_rate": 0.05, "weight_decay": 0}
 
 
@@ -189,6 +198,13 @@ SUITES = {
         "A reduced stand-in for the paper's Figure 1: a small CNN on a subset of CIFAR-10, with no "
         "augmentation, for long enough to memorize.",
         _nc_and_fc(_SMALL_CNN | {"noise": "symmetric:0.5", "train_size": 5000, "margin_epoch": 10}),
+        judge=against_the_theorem,
+    ),
+    "fc-narrow": _suite(
+        "The paper's network, narrowed",
+        "A reduced run of the paper's Figure 1: PreActResNet-18 at an eighth of its width, with "
+        "the paper's optimizer, on a subset of CIFAR-10 with no augmentation.",
+        _nc_and_fc(_NARROW_RESNET | {"noise": "symmetric:0.5"}),
         judge=against_the_theorem,
     ),
     "fc-off-diagonal": _suite(

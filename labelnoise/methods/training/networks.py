@@ -91,13 +91,18 @@ class _PreActivationBlock(nn.Module):
         return self.residual(activated) + self.shortcut(activated)
 
 
-def preact_resnet18(shape: Shape, classes: int) -> nn.Module:
-    """PreActResNet-18 (He et al., 2016) in DivideMix's form, which has no final normalization."""
-    channels, _, _ = _image_shape(shape, "preact-resnet18")
-    layers = [nn.Conv2d(channels, 64, 3, padding=1, bias=False), nn.BatchNorm2d(64), nn.ReLU()]
-    for before, after, stride in ((64, 64, 1), (64, 128, 2), (128, 256, 2), (256, 512, 2)):
+def preact_resnet18(shape: Shape, classes: int, width: int = 64) -> nn.Module:
+    """PreActResNet-18 (He et al., 2016) in DivideMix's form, which has no final normalization.
+
+    The first of its four stages has `width` channels, and each of the others doubles them.
+    """
+    colours, _, _ = _image_shape(shape, "preact-resnet18")
+    layers = [nn.Conv2d(colours, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
+    for before, after in pairwise((width, width, 2 * width, 4 * width, 8 * width)):
+        stride = after // before
         layers += [_PreActivationBlock(before, after, stride), _PreActivationBlock(after, after, 1)]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, classes))
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8 * width, classes)
+    return nn.Sequential(*layers, *head)
 
 
 def _ndx_network(
@@ -141,13 +146,15 @@ NETWORKS: dict[str, MakeNetwork] = {
 }
 
 
-def for_inputs(name: str, inputs: Inputs, classes: int, standardize: bool = True) -> nn.Sequential:
+def for_inputs(
+    name: str, inputs: Inputs, classes: int, standardize: bool = True, **options: int
+) -> nn.Sequential:
     """One of `NETWORKS`, behind the layers that bring `inputs` to the scale and shape it needs."""
     first: list[nn.Module] = [Standardize(inputs)] if standardize else []
     shape = inputs.shape
     if len(shape) == 2:  # Grey images, given without their channel.
         first, shape = [nn.Sequential(*first, nn.Unflatten(1, (1, -1)))], (1, *shape)
-    network = NETWORKS[name](shape, classes)
+    network = NETWORKS[name](shape, classes, **options)
     return nn.Sequential(*first, *(network.children() if name in STACKABLE else [network]))
 
 
