@@ -21,6 +21,8 @@ SUM_TOLERANCE = 1e-3
 TIE_TOLERANCE = 1e-12
 """Floats that differ by no more than this count as equal."""
 
+# Rounding to bfloat16 moves a sum by up to 2^-8, and a softmax may round twice.
+_HALF_PRECISION_TOLERANCE = 0.008
 # Rounding to float32 misses 1 by about this much, which is not worth a note.
 _ROUNDING_ERROR = 1e-6
 # The digit limits keep a short text such as "1e999999999" from taking minutes to expand.
@@ -76,16 +78,32 @@ def check_distributions(array: Array, name: str) -> None:
             f"{entry_name(name, index)} is {str(array[index]).replace('nan', 'NaN')}, but a "
             "probability must be a number from 0 to 1. Correct that entry."
         )
-    if not sums_to_one(sums).all():
-        index = tuple(np.argwhere(~sums_to_one(sums))[0])
+    if sums_to_one(sums).all():
+        return
+    if not (right := sums_to_one(sums, tolerance := sum_tolerance(array))).all():
+        index = tuple(np.argwhere(~right)[0])
         raise ValueError(
             f"{entry_name(name, index)} sums to {sums[index]:.6g}, but probabilities must sum to 1 "
-            f"(within {SUM_TOLERANCE}). Correct its entries, or divide them by their sum."
+            f"(within {tolerance}). Correct its entries, or divide them by their sum."
         )
 
 
-def sums_to_one(sums: Array) -> Array:
-    return np.abs(np.asarray(sums, dtype=float) - 1) <= SUM_TOLERANCE + TIE_TOLERANCE
+def sums_to_one(sums: Array, tolerance: float = SUM_TOLERANCE) -> Array:
+    return np.abs(np.asarray(sums, dtype=float) - 1) <= tolerance + TIE_TOLERANCE
+
+
+def sum_tolerance(array: Array) -> float:
+    """How far these distributions may miss a sum of 1: further if they were held in 16 bits.
+
+    The values tell, whatever their type now: each is exactly a bfloat16 or a float16 number.
+    """
+    if array.dtype.kind != "f":
+        return SUM_TOLERANCE
+    values = array.clip(0, 1)
+    # bfloat16 is the upper half of a float32.
+    as_bfloat16 = (values.astype(np.float32).view(np.uint32) & 0xFFFF0000).view(np.float32)
+    is_half = (as_bfloat16 == values).all() or (values.astype(np.float16) == values).all()
+    return _HALF_PRECISION_TOLERANCE if is_half else SUM_TOLERANCE
 
 
 def maxima(values: Array, axis: int = -1, tolerance: float = TIE_TOLERANCE) -> Array:
