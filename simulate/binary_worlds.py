@@ -8,6 +8,7 @@ from scipy.special import logit
 from labelnoise.simulate.continuous_worlds import ContinuousWorld, OfInputs
 from labelnoise.simulate.instance_noise import xia_flips
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.storage.conversion import as_floats
 from labelnoise.theory.probability import Array, as_numbers
 from labelnoise.theory.transition import symmetric_matrix
 
@@ -38,7 +39,7 @@ def boundary_rates(eta: OfInputs, peak: float = 0.45, width: float = 2.0) -> OfI
         raise ValueError(
             f"peak is {peak} and width {width}. Give a peak from 0 to 1, and a positive width."
         )
-    return lambda x: peak * np.exp(-((logit(eta(x)) / width) ** 2))
+    return lambda x: peak * np.exp(-((logit(as_floats(eta(x), "eta(x)")) / width) ** 2))
 
 
 def cluster_rates(centres: Any, rates: Any) -> OfInputs:
@@ -57,7 +58,7 @@ def xia_matrices(features: Any, classes: int, rate: float, seed: Seed = None) ->
     [0, 1]. Its features choose only where a flipped label goes. With two classes there is one place
     to go, so the noise does not depend on the features at all.
     """
-    features, rng = as_numbers(features, "features").astype(float), generator(seed)
+    features, rng = as_floats(features, "features"), generator(seed)
     if features.ndim < 2 or not np.isfinite(features).all() or classes < 2 or not 0 <= rate <= 1:
         raise ValueError(
             f"features has shape {features.shape}, classes is {classes} and rate is {rate}. Give "

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from labelnoise.simulate.sampling import Draws, Seed, check_draws, draw_each, generator
+from labelnoise.storage.conversion import as_array, as_floats
 from labelnoise.theory.probability import Array, as_distributions, as_numbers
 from labelnoise.theory.transition import as_transition, symmetric_matrix
 from labelnoise.theory.worlds import World
@@ -58,12 +59,12 @@ class ContinuousWorld:
         """`n` inputs, with a clean and a noisy label for each."""
         check_draws(n)
         rng = generator(seed)
-        x = self.inputs(rng, n)
+        x = as_array(self.inputs(rng, n))
         return Draws(x, *draw_labels(self.eta_at(x), self.T_at(x), rng))
 
     def discretized(self, inputs: int, seed: Seed = None) -> World:
         """A finite world of equally likely random inputs, which `predict` can take."""
-        x = self.inputs(generator(seed), inputs)
+        x = as_array(self.inputs(generator(seed), inputs))
         weights = np.full(inputs, 1 / inputs)
         return World(weights, self.eta_at(x), self.T_at(x), self.hypotheses_at(x), self.prior)
 
@@ -89,7 +90,7 @@ def gaussian_mixture(
     shares = _float_distributions(even if class_prior is None else class_prior, "class_prior")
     if shares.shape != (classes,) or not shares.all():
         raise ValueError(f"class_prior must hold {classes} positive shares, one for each mean.")
-    covariance = np.eye(dimension) if covariance is None else np.asarray(covariance, float)
+    covariance = np.eye(dimension) if covariance is None else as_floats(covariance, "covariance")
     if covariance.shape != (dimension, dimension) or not _positive_definite(covariance):
         raise ValueError(
             f"covariance must be a {dimension} x {dimension} positive definite matrix."

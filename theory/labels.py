@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.storage.conversion import as_array
 from labelnoise.theory.probability import Array
 
 
 def as_labels(values: Any, classes: int, name: str = "labels") -> Array:
     """A one-dimensional integer array, with every entry from 0 to `classes` - 1."""
-    labels = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    labels = as_array(values)
     if labels.ndim != 1:
         raise ValueError(
             f"{name} has shape {labels.shape}, but it must be one list with a class index for "

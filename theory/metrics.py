@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.storage.conversion import standardized, warn_if_reordered
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.probability import (
     TIE_TOLERANCE,
@@ -121,8 +122,9 @@ def _chunks(count: int, size: int = _CHUNK) -> Iterator[slice]:
 
 def _as_floats(probs: Any) -> Array:
     """A float32 matrix stays as it is, since widening it would take longer than all the rest."""
-    if str(getattr(probs, "dtype", None)).endswith("float32") and probs.ndim == 2:
-        return np.asarray(probs.detach().cpu() if hasattr(probs, "detach") else probs)
+    probs = standardized(probs)
+    if isinstance(probs, np.ndarray) and probs.dtype == np.float32 and probs.ndim == 2:
+        return probs
     return as_numbers(probs, "probs").astype(float, copy=False)
 
 
@@ -134,6 +136,7 @@ def _are_distributions(probs: Array) -> bool:
 def _checked(probs: Any, labels: Any, bins: int) -> tuple[Array, Array]:
     if not isinstance(bins, Integral) or not 1 <= bins <= MAX_BINS:
         raise ValueError(f"bins is {bins!r}, but it must be a whole number from 1 to {MAX_BINS:,}.")
+    warn_if_reordered(probs=probs, labels=labels)
     probs = _as_floats(probs)
     if probs.ndim == 1:
         outside = np.flatnonzero(~((probs >= 0) & (probs <= 1)))

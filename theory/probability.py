@@ -5,12 +5,16 @@ works on both kinds, which lets one implementation of each formula serve both.
 """
 
 import re
+from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from labelnoise.storage.conversion import as_array, as_floats, is_tensor, standardized
 
 Array = NDArray[Any]
 Number = Fraction | float
@@ -37,19 +41,22 @@ def is_exact(values: Array) -> bool:
 
 def as_numbers(values: Any, name: str) -> Array:
     """An array of fractions if every entry is an integer, `Fraction` or text, else of floats."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu().double()
-    if hasattr(values, "__array__") and np.asarray(values).dtype.kind == "f":
-        return np.asarray(values, dtype=float)
-    if hasattr(values, "__array__"):
-        values = np.asarray(values).tolist()
+    if is_tensor(values):
+        return as_floats(values, name)
+    values = standardized(values)
+    if hasattr(values, "shape"):
+        if (array := as_array(values)).dtype.kind == "f":
+            return array.astype(float, copy=False)
+        values = array.tolist()
     shape = _shape_of(values, name)
-    entries = np.array(values, dtype=object).reshape(shape)
-    for index, entry in np.ndenumerate(entries):
-        if not isinstance(entry, float | Fraction):
-            entries[index] = _as_number(entry, entry_name(name, index))
-    has_floats = any(isinstance(entry, float) for entry in entries.flat)
-    return entries.astype(float) if has_floats else entries
+    entries, number = np.array(values, dtype=object).ravel(), lru_cache(typed=True)(_as_number)
+    for position, entry in enumerate(entries):
+        if type(entry) not in (float, Fraction):
+            entries[position] = (number if isinstance(entry, str | int) else _as_number)(entry)
+            if entries[position] is None:
+                raise _not_a_number(entry, entry_name(name, np.unravel_index(position, shape)))
+    has_floats = float in map(type, entries)
+    return (entries.astype(float) if has_floats else entries).reshape(shape)
 
 
 def as_distributions(values: Any, name: str, notes: list[str] | None = None) -> Array:
@@ -122,15 +129,17 @@ def pick(values: Array, indices: Array) -> Array:
     return np.take_along_axis(values, indices[..., None], axis=-1)[..., 0]
 
 
-def entry_name(name: str, index: tuple[int, ...]) -> str:
+def entry_name(name: str, index: tuple[Any, ...]) -> str:
     return name + "".join(f"[{i}]" for i in index)
 
 
 def _shape_of(values: Any, name: str, depth: int = 0) -> tuple[int, ...]:
-    if not isinstance(values, list | tuple | np.ndarray):
+    if not isinstance(values, list | tuple | np.ndarray) or getattr(values, "ndim", 1) == 0:
         return ()
     if depth > 4:
         raise ValueError(f"{name} is nested too deeply. Remove the extra brackets.")
+    if not any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, values))):
+        return (len(values),)
     shapes = [_shape_of(entry, f"{name}[{i}]", depth + 1) for i, entry in enumerate(values)]
     for i, shape in enumerate(shapes):
         if shape != shapes[0]:
@@ -145,17 +154,23 @@ def _describe(shape: tuple[int, ...]) -> str:
     return f"has {' x '.join(map(str, shape))} entries" if shape else "is a single value"
 
 
-def _as_number(entry: Any, name: str) -> Number:
+def _as_number(entry: Any) -> Number | None:
     if isinstance(entry, Integral) and not isinstance(entry, bool) and abs(int(entry)) < 10**60:
         return Fraction(int(entry))
-    if isinstance(entry, Real) and not isinstance(entry, Integral):
+    if isinstance(entry, Real | Decimal) and not isinstance(entry, Integral):
         return float(entry)
+    if isinstance(entry, np.ndarray):
+        return _as_number(entry.item())
     if isinstance(entry, str):
         text = re.sub(r"\s*/\s*", "/", entry.strip()).lower()
         if _NUMBER_TEXT.fullmatch(text) and not re.search(r"/0+$", text):
             return Fraction(text)
+    return None
+
+
+def _not_a_number(entry: Any, name: str) -> ValueError:
     shown = "missing" if entry is None else f"{entry!r:.40}"
-    raise ValueError(
+    return ValueError(
         f'{name} is {shown}, but it must be a number. Write it as 0.25, or as "1/4" for an exact '
         "fraction."
     )

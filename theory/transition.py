@@ -12,6 +12,7 @@ from labelnoise.theory.probability import (
     as_numbers,
     entry_name,
     is_exact,
+    sum_tolerance,
     sums_to_one,
 )
 
@@ -27,7 +28,7 @@ class SingularTransitionWarning(UserWarning):
 
 def as_transition(values: Any, name: str = "T", notes: list[str] | None = None) -> Array:
     """Check one K x K transition matrix, or a stack of them, and make its rows sum to 1."""
-    T = as_numbers(values, name)
+    T = as_numbers(columns_in_row_order(values), name)
     if T.ndim not in (2, 3) or T.shape[-1] != T.shape[-2] or T.size == 0:
         raise ValueError(
             f"{name} has shape {T.shape}, but it must be K x K, with a row for each clean class "
@@ -84,9 +85,19 @@ def exact_rank(matrix: Array) -> int:
     return len(pivots)
 
 
+def columns_in_row_order(values: Any) -> Any:
+    """In a pandas frame that names the same classes on both axes, the names say what is what."""
+    rows, columns = getattr(values, "axes", [[], []])[0], getattr(values, "columns", [])
+    named = 0 < len(rows) == len(set(rows)) == len(columns) and set(rows) == set(columns)
+    return values.reindex(columns=rows) if named else values
+
+
 def _refuse_transposed(T: Array, name: str) -> None:
-    row_sums = T.astype(float).sum(axis=-1)
-    transposed = sums_to_one(T.sum(axis=-2)).all(axis=-1) & ~sums_to_one(row_sums).all(axis=-1)
+    row_sums, column_sums = (T.astype(float, copy=False).sum(axis=axis) for axis in (-1, -2))
+    rows_are_right = sums_to_one(row_sums).all(axis=-1)
+    if not rows_are_right.all():
+        rows_are_right = sums_to_one(row_sums, sum_tolerance(T)).all(axis=-1)
+    transposed = sums_to_one(column_sums).all(axis=-1) & ~rows_are_right
     if transposed.any():
         which = tuple(np.argwhere(transposed)[0])
         row = int(np.argmin(sums_to_one(row_sums[which])))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.storage.conversion import as_array, standardized
 from labelnoise.theory.probability import Array, as_distributions, is_exact
 from labelnoise.theory.transition import as_transition, is_singular, noisy_distribution
 
@@ -47,6 +48,7 @@ class World:
         classes: Sequence[str] | None = None,
     ) -> None:
         notes: list[str] = []
+        _check_size(eta := standardized(eta))
         arrays = {
             "weights": as_distributions(weights, "weights", notes),
             "eta": as_distributions(eta, "eta", notes),
@@ -132,6 +134,20 @@ class World:
         return f"World({', '.join(f'{key}={value}' for key, value in self.to_dict().items())})"
 
 
+def _check_size(eta: Any) -> None:
+    """From the first row alone, since reading every number of a large world takes long."""
+    rows = as_array(eta) if hasattr(eta, "shape") else eta
+    try:
+        M, K = len(rows), 0 if isinstance(rows[0], str) else len(rows[0])
+    except (TypeError, LookupError):
+        return  # It is no matrix, which the other checks explain.
+    if M * K * K > MAX_JOINT_ENTRIES:
+        raise ValueError(
+            f"eta has shape {M} x {K}, but M x K x K may be {MAX_JOINT_ENTRIES:,} at most. Use "
+            "fewer inputs or fewer classes."
+        )
+
+
 def _check_shapes(shapes: dict[str, tuple[int, ...]]) -> None:
     def require(holds: bool, name: str, rule: str) -> None:
         if not holds:
@@ -148,9 +164,6 @@ def _check_shapes(shapes: dict[str, tuple[int, ...]]) -> None:
         "T",
         f"eta has {M} inputs and {K} classes. Make T {K} x {K}, or {M} x {K} x {K}",
     )
-    require(
-        M * K * K <= MAX_JOINT_ENTRIES, "eta", f"M x K x K may be {MAX_JOINT_ENTRIES:,} at most"
-    )
     if "prior" in shapes:
         require(len(shapes["prior"]) == 1, "prior", "it must be a flat list")
         (H,) = shapes["prior"]
@@ -164,6 +177,8 @@ def _check_shapes(shapes: dict[str, tuple[int, ...]]) -> None:
 def _class_names(classes: Sequence[str] | None, count: int) -> tuple[str, ...]:
     if classes is None:
         return tuple(map(str, range(count)))
+    if hasattr(classes, "shape"):
+        classes = as_array(classes).tolist()
     if not isinstance(classes, list | tuple) or len(classes) != count:
         raise ValueError(f"classes is {classes!r:.60}, but it must be a list of {count} names.")
     return tuple(map(str, classes))

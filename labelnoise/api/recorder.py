@@ -18,6 +18,7 @@ from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion
 from labelnoise.methods.training.inputs import InMemory, Inputs
 from labelnoise.methods.transition.published import confusion_rates
 from labelnoise.simulate.noise import noise_matrix
+from labelnoise.storage.conversion import as_tensor, warn_if_reordered
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.losses.registry import LOSSES
 from labelnoise.theory.probability import Array
@@ -175,7 +176,8 @@ def _read(part: Any, name: str) -> Split:
             part = read_torch_data(part)
     if not isinstance(part, tuple | list) or len(part) != 2:
         raise ValueError(f"{name} must be (x, labels), or a torch Dataset or DataLoader of them.")
-    x = part[0].detach() if isinstance(part[0], Tensor) else torch.tensor(np.asarray(part[0]))
+    warn_if_reordered(x=part[0], labels=part[1])
+    x = as_tensor(part[0], f"The inputs of {name}").detach()
     labels = as_labels(part[1], MAX_CLASSES, f"The labels of {name}").copy()
     if len(x) != len(labels) or not len(x):
         raise ValueError(f"{name} has {len(x)} inputs and {len(labels)} labels. Give one for each.")

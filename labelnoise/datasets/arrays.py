@@ -12,6 +12,7 @@ from torch.utils.data import Dataset as TorchDataset
 from labelnoise.datasets.base import Dataset, Split, Table, hold_out_test
 from labelnoise.methods.tabular.tables import TableEncoder, is_categorical
 from labelnoise.methods.training.inputs import InMemory
+from labelnoise.storage.conversion import as_array, is_tensor, standardized, warn_if_reordered
 from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES
 
@@ -32,8 +33,11 @@ def dataset_of(data: Any) -> Dataset | Table:
     if len(given) not in (2, 4):
         raise ValueError(f"data is {data!r:.40}, but it must be {_FORMS}.")
     inputs, labels, notes = given[::2], given[1::2], ()
+    for x, y in zip(inputs, labels, strict=True):
+        warn_if_reordered(x=x, y=y)
+    inputs = [x if is_tensor(x) else standardized(x) for x in inputs]
     if isinstance(inputs[0], pd.DataFrame):
-        if any(list(each.columns) != list(inputs[0].columns) for each in inputs):
+        if any(list(getattr(each, "columns", ())) != list(inputs[0].columns) for each in inputs):
             raise ValueError("x_train and x_test differ in their columns. Make them the same.")
         if any(is_categorical(column) or column.hasnans for _, column in inputs[0].items()):
             note = "The table has categories or gaps, so the network gets its encoded columns."
@@ -77,7 +81,7 @@ def read_torch_data(data: Any) -> tuple[Any, Any]:
 
 
 def as_part(x: Any, y: Any, x_name: str = "x", y_name: str = "y") -> tuple[InMemory, Array]:
-    inputs, names = as_inputs(x, x_name), _as_label_names(_as_array(y), y_name)
+    inputs, names = as_inputs(x, x_name), _as_label_names(as_array(y), y_name)
     if len(inputs) != len(names):
         raise ValueError(f"{x_name} has {len(inputs)} rows and {y_name} has {len(names)}.")
     return inputs, names
@@ -85,7 +89,7 @@ def as_part(x: Any, y: Any, x_name: str = "x", y_name: str = "y") -> tuple[InMem
 
 def as_inputs(x: Any, name: str) -> InMemory:
     """A tensor keeps its layout, and its integers, which may be tokens. Arrays become float32."""
-    values = _as_array(x)
+    values = as_array(x)
     if values.dtype == object:
         values = np.array(values.tolist())
     if values.dtype.kind not in "buif" or values.ndim < 2 or not values.size:
@@ -93,10 +97,10 @@ def as_inputs(x: Any, name: str) -> InMemory:
             f"{name} has shape {values.shape} and type {values.dtype}, but it must hold numbers, "
             "with a row for each example."
         )
-    is_tensor, is_image = isinstance(x, torch.Tensor), values.ndim > 2
-    if values.ndim == 4 and not is_tensor and values.shape[3] <= 4 < values.shape[1]:
+    was_tensor, is_image = is_tensor(x), values.ndim > 2
+    if values.ndim == 4 and not was_tensor and values.shape[3] <= 4 < values.shape[1]:
         values = values.transpose(0, 3, 1, 2)
-    pixels, tokens = is_image and values.dtype == np.uint8, is_tensor and values.dtype.kind == "i"
+    pixels, tokens = is_image and values.dtype == np.uint8, was_tensor and values.dtype.kind == "i"
     with np.errstate(over="ignore"):
         values = np.array(values, None if pixels or tokens else np.float32, order="C")
     check_finite(values, name)
@@ -153,9 +157,3 @@ def _classes(names: Array) -> Array:
 
 def _named(classes: Array) -> tuple[str, ...]:
     return tuple(map(str, classes))
-
-
-def _as_array(values: Any) -> Array:
-    if isinstance(values, torch.Tensor):
-        return (values.float() if values.is_floating_point() else values).numpy(force=True)
-    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)

@@ -7,15 +7,15 @@ from os import PathLike, fspath
 from pickle import UnpicklingError
 from typing import Any
 
-import numpy as np
-
 from labelnoise.datasets.arrays import dataset_of
 from labelnoise.datasets.base import Dataset, Table
 from labelnoise.methods.algorithms.registry import find_method
 from labelnoise.methods.algorithms.spec import MethodSpec
+from labelnoise.storage.conversion import as_array, standardized
 from labelnoise.storage.fingerprints import fingerprint
 from labelnoise.storage.records import Settings
 from labelnoise.storage.user_modules import load_object
+from labelnoise.theory.transition import columns_in_row_order
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,10 @@ def _noise(noise: Any) -> Any:
 
 
 def _matrix(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") and np.ndim(value) == 2 else value
+    value = standardized(value)
+    if not hasattr(value, "shape") or len(value.shape) != 2:
+        return value
+    return as_array(columns_in_row_order(value)).tolist()
 
 
 def _name_of(value: Any) -> str:

@@ -181,7 +181,7 @@ def test_a_formula_is_right_where_p_rounds_to_0_or_1(formula):
         (lambda: make_loss("hinge")(torch.zeros(3, 10), LABELS), "2 classes, but the logits have"),
         (lambda: make_loss("mae")(LOGITS, LABELS[:2]), "must be N x 2 and N"),
         (lambda: make_loss("mae")(LOGITS[:, :1], LABELS), "must be N x 2 and N"),
-        (lambda: make_loss("mae")(LOGITS, [1, 0, 1]), "must be torch tensors"),
+        (lambda: make_loss("mae")(torch.zeros(1, 2), ["cat"]), "must hold real numbers"),
         (lambda: make_loss("mae")(LOGITS, torch.tensor([-100, 0, 2])), r"labels\[2\] is 2"),
         (lambda: make_loss("mae")(LOGITS, LABELS / 2), r"labels\[0\] is 0.5"),
         (lambda: make_loss("p + 1/(K - 2)")(LOGITS, LABELS), "not a real number"),

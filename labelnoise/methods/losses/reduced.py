@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from labelnoise.methods.losses.arithmetic import widened
 from labelnoise.methods.losses.per_example import PerExampleLoss
+from labelnoise.storage.conversion import as_tensor, standardized
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.probability import Array
@@ -43,6 +44,7 @@ class ReducedLoss(nn.Module):
             self._set_up(None if callable(T) else T)
 
     def _set_up(self, T: Any) -> None:
+        T = standardized(T)
         self.per_example = PerExampleLoss(self.loss, T)
         self._T_for, self._stacked = None, self.loss.corrects and np.ndim(T) == 3
 
@@ -51,6 +53,9 @@ class ReducedLoss(nn.Module):
 
     def forward(self, logits: Tensor, labels: Tensor, index: Tensor | None = None) -> Tensor:
         """`index` is the number of each example's matrix, if T holds several."""
+        logits, labels = as_tensor(logits, "logits"), as_tensor(labels, "labels")
+        if labels.device.type == "cpu":
+            labels = labels.to(logits.device)
         self._check_shapes(logits, labels)
         soft, class_axis = labels.shape == logits.shape, min(1, logits.ndim - 1)
         logits = widened(logits if logits.ndim == 2 else logits.movedim(class_axis, -1))
@@ -125,9 +130,6 @@ class ReducedLoss(nn.Module):
             as_labels(labels, classes)
 
     def _check_shapes(self, logits: Tensor, labels: Tensor) -> None:
-        if not (isinstance(logits, Tensor) and isinstance(labels, Tensor)):
-            kinds = f"{type(logits).__name__} and {type(labels).__name__}"
-            raise ValueError(f"logits and labels are {kinds}, but both must be torch tensors.")
         shape = logits.shape
         classes = shape[min(1, len(shape) - 1)] if shape else 0
         if self._T_for is not None and classes > 1:
@@ -157,7 +159,7 @@ class ReducedLoss(nn.Module):
                 f"T holds {count} matrices and the batch has {examples} examples. "
                 "Pass index=, the number of each example's matrix."
             )
-        index = torch.arange(count, device=device) if index is None else torch.as_tensor(index)
+        index = torch.arange(count, device=device) if index is None else as_tensor(index, "index")
         if index.shape not in (shape, (examples,)):
             raise ValueError(
                 f"index has shape {tuple(index.shape)}, but there are {examples} examples."

@@ -30,6 +30,7 @@ from labelnoise.methods.ndx.selection import split
 from labelnoise.methods.ndx.task import Learner, Scorer, Task
 from labelnoise.methods.tabular.class_labels import encode_labels
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
+from labelnoise.storage.conversion import warn_if_reordered
 from labelnoise.theory.probability import Array
 
 Candidates = float | Sequence[float]
@@ -113,6 +114,7 @@ class NDXClassifier(ClassifierMixin, BaseEstimator):
         """Choose the settings and train, on noisy labels of exactly two classes."""
         self.__dict__.pop("model_", None)
         learner, rng = self._make_learner(), as_generator(self.random_state)
+        warn_if_reordered(X=X, y=y)
         table = as_table(X)
         self.classes_, signs = encode_labels(y)
         if len(signs) != (rows := table.shape[0]):

@@ -4,12 +4,14 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import entr
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelnoise.methods.arguments import as_generator, check_count, draw_seed
+from labelnoise.storage.conversion import as_array, as_floats, standardized
 from labelnoise.theory.probability import Array
 
 _HARDEST_QUANTILE = 0.95
@@ -22,7 +24,7 @@ class UnsupervisedDifficulty(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from numeric inputs on comparable scales. Labels are ignored."""
-        X = validate_data(self, X, dtype=np.float64)
+        X = validate_data(self, _dense(X), dtype=np.float64)
         self._learn(X, draw_seed(as_generator(self.random_state)))
         measures = self._measure(X)
         # Quantiles, because one outlier would make every other input look easy.
@@ -38,9 +40,14 @@ class UnsupervisedDifficulty(BaseEstimator):
         """The measure, rescaled so that the median training input is -1 and the top 5% are 0."""
         return np.minimum((self.measure(X) - self.hardest_) / self.unit_, 0)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return validate_data(self, _dense(X), dtype=np.float64, reset=False)
 
     def _learn(self, X: Array, seed: int) -> None:
         raise NotImplementedError
@@ -69,6 +76,11 @@ class KMeansDifficulty(UnsupervisedDifficulty):
         return -distances if self.invert else distances
 
 
+def _dense(X: Any) -> Any:
+    X = standardized(X)
+    return as_array(X) if sparse.issparse(X) else X
+
+
 def vote_difficulty(votes: Any) -> Array:
     """Minus the KL divergence of each input's votes from an even split: 0 to -log 2.
 
@@ -78,7 +90,7 @@ def vote_difficulty(votes: Any) -> Array:
     >>> vote_difficulty([[1, 1], [1, 0]]).round(3).tolist()
     [-0.693, 0.0]
     """
-    votes = np.asarray(votes, dtype=float)
+    votes = as_floats(votes, "votes")
     if votes.ndim != 2 or len(votes) < 2:
         raise ValueError(
             f"votes has shape {votes.shape}, but it must be members x N, with at least 2 members."

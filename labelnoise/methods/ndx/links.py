@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from labelnoise.methods.arguments import check_choice, check_number
+from labelnoise.storage.conversion import as_floats
 from labelnoise.theory.probability import Array
 
 Elementwise = Callable[[Tensor], Tensor]
@@ -86,7 +87,7 @@ def flip_rates(
     >>> flip_rates([0, -1, -2], "exponential", beta=4).round(3).tolist()
     [0.25, 0.195, 0.152]
     """
-    z = np.asarray(difficulty, dtype=float) - shift
+    z = as_floats(difficulty, "difficulty") - shift
     if z.size == 0 or not np.isfinite(z).all():
         found = z[~np.isfinite(z)][0] if z.size else "nothing"
         raise ValueError(f"difficulty - shift holds {found}, but it must hold finite numbers.")

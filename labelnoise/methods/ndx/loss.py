@@ -9,6 +9,7 @@ from torch.nn import functional
 from labelnoise.methods.arguments import check_choice, check_number
 from labelnoise.methods.losses.reduced import REDUCTIONS
 from labelnoise.methods.ndx.links import Elementwise, Link, check_probabilities
+from labelnoise.storage.conversion import as_tensor
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
 
 BASE_LOSSES: dict[str, Elementwise] = {
@@ -187,7 +188,7 @@ def _has_float64(device: torch.device) -> bool:
 
 def _scores_and_signs(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Flat scores in at least float32, and the labels as -1 and +1."""
-    labels = torch.as_tensor(labels)
+    scores, labels = as_tensor(scores, "scores"), as_tensor(labels, "labels")
     shapes = [(len(scores),), (len(scores), 1)] if scores.ndim else []
     if scores.shape not in shapes or labels.shape not in shapes:
         raise ValueError(
@@ -208,10 +209,11 @@ def _scores_and_signs(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _per_example(name: str, probabilities: Any, scores: Tensor) -> Tensor:
-    if isinstance(probabilities, Tensor) and scores.dtype == torch.float64:
+    values = as_tensor(probabilities, name)
+    if scores.dtype == torch.float64:
         # They may come from a device that lacks float64, so they move before they widen.
-        probabilities = probabilities.to(scores.device)
-    values = torch.as_tensor(probabilities, dtype=scores.dtype).to(scores.device)
+        values = values.to(scores.device)
+    values = values.to(scores.dtype).to(scores.device)
     if values.shape not in [(), scores.shape, (len(scores), 1)]:
         raise ValueError(
             f"{name} has shape {tuple(values.shape)}, but it must be one number, or one for each "

@@ -19,6 +19,7 @@ from labelnoise.methods.tabular.folds import stratified_folds
 from labelnoise.methods.tabular.identifiers import names_rows
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
 from labelnoise.methods.tabular.text import TermWeights, is_free_text
+from labelnoise.storage.conversion import as_array, standardized, warn_if_reordered
 from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES, as_transition, is_singular
 
@@ -71,6 +72,7 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
                 left out. Weights add no evidence: doubling all of them changes nothing.
         """
         self.__dict__.pop("model_", None)
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         rng, table = as_generator(self.random_state), as_table(X)
         self.classes_, labels = _checked_labels(y, table.shape[0])
         weights = _checked_weights(sample_weight, len(labels))
@@ -163,7 +165,9 @@ def _rows_of(table: Table, rows: Array | slice) -> Table:
 def _checked_weights(sample_weight: Any, rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    weights = check_array(
+        as_array(sample_weight), ensure_2d=False, dtype=float, input_name="sample_weight"
+    )
     if weights.shape != (rows,):
         raise ValueError(
             f"sample_weight has shape {weights.shape}, but X has {rows} rows. Give one for each."
@@ -204,10 +208,13 @@ def _check_size(rows: int, count: int, what: str) -> None:
 
 
 def _checked_noise(noise: Any, classes: Array) -> str | Array:
+    given, noise = noise, standardized(noise)
     if isinstance(noise, str) or np.ndim(np.asarray(noise, dtype=object)) == 0:
         return check_choice("noise", noise, (AUTO, *NOISE_MODELS), "a transition matrix")
     if isinstance(noise, pd.DataFrame):
-        noise = _in_order_of(classes.tolist(), noise)
+        noise = (
+            _in_order_of(classes.tolist(), noise) if given is noise else _by_columns(classes, noise)
+        )
     T = as_transition(noise, "noise").astype(float)
     if T.shape != (len(classes),) * 2:
         raise ValueError(
@@ -220,6 +227,14 @@ def _checked_noise(noise: Any, classes: Array) -> str | Array:
             "the classes that it confuses, or use noise='auto'."
         )
     return T
+
+
+def _by_columns(classes: Array, noise: pd.DataFrame) -> pd.DataFrame | Array:
+    """A frame without an index has its rows in the order of its columns, whose names are text."""
+    names = [str(each) for each in classes.tolist()]
+    if set(noise.columns) != set(names) or len(noise) != len(names):
+        return as_array(noise)
+    return _in_order_of(names, noise.set_axis(noise.columns))
 
 
 def _in_order_of(classes: list[Any], noise: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from labelnoise.storage.conversion import as_array, standardized
 from labelnoise.theory.probability import Array
 
 
@@ -13,14 +14,14 @@ def index_labels(y: Any) -> tuple[Array, Array]:
     """The two or more classes in sorted order, and each label's position among them."""
     if y is None:
         raise ValueError("The classifier requires y to be passed, but the target y is None.")
-    # Before any conversion, since numpy turns a NaN in a list of strings into the text "nan".
+    y = standardized(y)
+    y = y if isinstance(y, list | tuple) else as_array(y)
+    # Checked first, since numpy turns a NaN in a list of strings into the text "nan".
     if (missing := np.atleast_1d(pd.isna(np.asarray(y, dtype=object)))).any():
         raise ValueError(
             f"y[{np.argwhere(missing)[0, 0]}] is missing (None or NaN), but every row needs a "
             f"label. Drop the rows that have none: there are {missing.sum()}."
         )
-    if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
-        y = y.astype(object).infer_objects().to_numpy()
     labels = column_or_1d(y, warn=True)
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError("y contains infinity, but a label must be finite. Drop those rows.")

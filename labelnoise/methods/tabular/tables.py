@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_array
 
 from labelnoise.methods.tabular.sparse_tables import LeadingComponents, as_sparse, is_wide
+from labelnoise.storage.conversion import standardized
 from labelnoise.theory.probability import Array
 
 MAX_CATEGORIES = 100
@@ -20,6 +21,7 @@ _COMPONENTS = 200
 
 def as_table(X: Any) -> pd.DataFrame | Array | sparse.csr_array:
     """A data frame as it is, a wide sparse matrix as CSR, and anything else as a float array."""
+    X = standardized(X)
     if isinstance(X, pd.DataFrame) and X.size:
         return X
     if is_wide(X):
