@@ -6,14 +6,13 @@ import numpy as np
 
 from labelnoise.figures.style import BLUE, GREY, VERMILION, Plot, panels, plain_log_axis
 from labelnoise.storage.audit_result import AuditResult
-from labelnoise.storage.documents import Document
 
 _NEAR = 12
 _SMALLEST_ERROR = 1e-9
 
 
-def audit_plots(results: AuditResult | Document) -> dict[str, list[Plot]]:
-    profile = AuditResult.model_validate(results).profile
+def audit_plots(results: AuditResult) -> dict[str, list[Plot]]:
+    profile = results.profile
     if profile is None:
         return {"profile": []}
     curves = {name: np.array(each, dtype=float) for name, each in profile}

@@ -12,33 +12,33 @@ from labelnoise.figures.style import (
     panels,
     plain_log_axis,
 )
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.study_results import EscapeStudy, SimplexStudy
 
 _CORNERS = np.array([[0.5, np.sqrt(3) / 2], [0, 0], [1, 0]])
 _DEAD = 0.02
 
 
-def simplex(study: Document) -> Plot:
+def simplex(study: SimplexStudy) -> Plot:
     figure, (row,) = panels(1, 2, height=4.7)
-    names, points = study["classes"], np.array(study["points"]) @ _CORNERS
-    for axes, panel in zip(row, study["panels"], strict=True):
-        norm = np.maximum(panel["gradient_norm"], 1e-3)
+    names, points = study.classes, np.array(study.points) @ _CORNERS
+    for axes, panel in zip(row, study.panels, strict=True):
+        norm = np.maximum(panel.gradient_norm, 1e-3)
         shading = axes.tripcolor(
             *points.T, norm, shading="gouraud", cmap="Blues", norm=LogNorm(1e-3, 3), rasterized=True
         )
         axes.tricontourf(*points.T, norm, levels=[0, _DEAD], colors="none", hatches=["////"])
         axes.tricontour(*points.T, norm, levels=[_DEAD], colors="black", linewidths=0.6)
-        velocity = np.array(panel["velocity"]) @ _CORNERS
+        velocity = np.array(panel.velocity) @ _CORNERS
         direction = velocity / np.linalg.norm(velocity, axis=1, keepdims=True)
         axes.quiver(
-            *(np.array(study["arrows"]) @ _CORNERS).T,
+            *(np.array(study.arrows) @ _CORNERS).T,
             *direction.T,
             pivot="mid",
             scale=24,
             width=0.004,
             color="#222222",
         )
-        for path in panel["trajectories"]:
+        for path in panel.trajectories:
             axes.plot(
                 *(np.array(path) @ _CORNERS).T,
                 color=VERMILION,
@@ -50,10 +50,8 @@ def simplex(study: Document) -> Plot:
             axes.plot(*end, "*", color=VERMILION, markersize=15, label="Where it ends")
         axes.fill(*_CORNERS.T, fill=False, linewidth=0.8)
         for i, (x, y) in enumerate(_CORNERS):
-            role = {panel["noisy"]: "noisy label", panel["optimum"]: "optimum k*"}.get(
-                i, "clean label"
-            )
-            text = f"{names[i]} ({panel['column'][i]:.2f})\n{role}"
+            role = {panel.noisy: "noisy label", panel.optimum: "optimum k*"}.get(i, "clean label")
+            text = f"{names[i]} ({panel.column[i]:.2f})\n{role}"
             axes.text(x, y + (0.02 if y else -0.03), text, ha="center", va="bottom" if y else "top")
         axes.set(aspect="equal", xlim=(-0.14, 1.14), ylim=(-0.15, 1.0))
         axes.axis("off")
@@ -72,13 +70,11 @@ def simplex(study: Document) -> Plot:
     )
 
 
-def escape(study: Document) -> Plot:
+def escape(study: EscapeStudy) -> Plot:
     figure, ((axes,),) = panels(1, 1, height=5, width=8)
-    for curve, colour, marker in zip(study["curves"], PALETTE, MARKERS, strict=False):
-        axes.plot(study["margins"], curve["law"], color=colour)
-        axes.plot(
-            study["solved_margins"], curve["solved"], marker, color=colour, label=curve["name"]
-        )
+    for curve, colour, marker in zip(study.curves, PALETTE, MARKERS, strict=False):
+        axes.plot(study.margins, curve.law, color=colour)
+        axes.plot(study.solved_margins, curve.solved, marker, color=colour, label=curve.name)
     axes.set(yscale="log", xlabel="Starting margin m", ylabel="Time to escape")
     plain_log_axis(axes.yaxis)
     legend_below(figure, 2)

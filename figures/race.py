@@ -16,7 +16,7 @@ def never_memorized(theory: Sequence[AgainstTheory]) -> Iterator[Plot]:
     figure, (row,) = panels(1, len(by_decay), height=3.9, sharey=True)
     for axes, (decay, shares) in zip(row, sorted(by_decay.items()), strict=True):
         rates = [share.noise_rate for share in shares]
-        measured = [vars(share.measured) for share in shares]
+        measured = [share.measured for share in shares]
         error_bars(axes, rates, measured, marker="o", color=BLUE, label="Measured")
         for offset, name, marker in ((-0.02, "from_a_tenth", "^"), (0.02, "from_a_third", "s")):
             axes.plot(

@@ -1,5 +1,6 @@
 """Figures of the ideal and the overfitted regime, and of the bridge between them."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,30 +19,36 @@ from labelnoise.figures.style import (
     panels,
     plain_log_axis,
 )
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.study_results import (
+    BridgeCurve,
+    BridgeStudy,
+    GainLossStudy,
+    NoiseRateStudy,
+    RatePanel,
+)
 
 _SCORES = {"accuracy": "Accuracy", "ece": "ECE"}
 
 
-def gain_loss(study: Document) -> Plot:
+def gain_loss(study: GainLossStudy) -> Plot:
     figure, ((table, bars),) = panels(1, 2, height=3.7, width_ratios=[1, 1.3])
-    names, T = study["classes"], np.array(study["T"])
+    names, T = study.classes, np.array(study.T)
     places = np.arange(len(names))
     table.imshow(T, cmap="Greys", vmin=0, vmax=1.5)
     for (clean, noisy), entry in np.ndenumerate(T):
-        chosen = study["map"][noisy] == clean
+        chosen = study.map[noisy] == clean
         box = (
             {"facecolor": "white", "edgecolor": BLUE, "linewidth": 2, "pad": 6} if chosen else None
         )
         table.text(noisy, clean, f"{entry:.2f}", ha="center", va="center", bbox=box)
     table.set_xticks(
-        places, [f"{name}\nk* = {names[k]}" for name, k in zip(names, study["map"], strict=True)]
+        places, [f"{name}\nk* = {names[k]}" for name, k in zip(names, study.map, strict=True)]
     )
     table.set_yticks(places, names)
     table.set(xlabel="Noisy label", ylabel="Clean class", title="T, with each column's maximum")
     table.grid(False)
 
-    gain, loss = np.array(study["gain"]), np.array(study["loss"])
+    gain, loss = np.array(study.gain), np.array(study.loss)
     bars.bar(places, gain, 0.55, color=BLUE, label="Gain: wrong labels repaired")
     bars.bar(
         places,
@@ -64,10 +71,7 @@ def gain_loss(study: Document) -> Plot:
     bars.axhline(0, color="black", linewidth=0.8)
     bars.set_xticks(
         places,
-        [
-            f"{name}\nNC {T[k, k]:.2f}, FC {study['recovered'][k]:.2f}"
-            for k, name in enumerate(names)
-        ],
+        [f"{name}\nNC {T[k, k]:.2f}, FC {study.recovered[k]:.2f}" for k, name in enumerate(names)],
     )
     bars.set(title="Overfitted accuracy by clean class", ylim=(-0.5, 0.55))
     legend_below(figure, 3)
@@ -79,63 +83,51 @@ def gain_loss(study: Document) -> Plot:
     )
 
 
-def noise_rates(study: Document) -> Plot:
+def noise_rates(study: NoiseRateStudy) -> Plot:
     figure, grid = panels(2, 3, height=6.4)
-    for row, panel in zip(grid, study["panels"], strict=True):
-
-        def draw(
-            axes: Any, path: tuple[str, ...], line: Document, marker: str, panel: Document = panel
-        ) -> None:
-            axes.plot(panel["rates"], [_at(each, path) for each in panel["predicted"]], **line)
-            intervals = [_at(each, path) for each in panel["simulated"]]
-            error_bars(
-                axes,
-                panel["simulated_rates"],
-                intervals,
-                color=line["color"],
-                marker=marker,
-                markerfacecolor="white",
-            )
-
+    for row, panel in zip(grid, study.panels, strict=True):
         for axes, (score, title) in zip(row, _SCORES.items(), strict=False):
             for regime, dashes in (("ideal", "-"), ("overfitted", "--")):
                 for method, width in (("nc", 3.2), ("fc", 1.4)):
-                    line = {
-                        "color": METHOD_COLOURS[method],
-                        "linestyle": dashes,
-                        "linewidth": width,
-                    }
-                    draw(
+                    _rate_curve(
                         axes,
-                        (regime, method, score),
-                        line | {"label": f"{method.upper()}, {regime}"},
+                        panel,
+                        f"{regime}.{method}.{score}",
+                        METHOD_COLOURS[method],
                         METHOD_MARKERS[method],
+                        linestyle=dashes,
+                        linewidth=width,
+                        label=f"{method.upper()}, {regime}",
                     )
             axes.set(ylabel=title)
-        draw(row[2], ("information", "clean"), {"color": GREEN, "label": "Clean label"}, "^")
-        draw(
-            row[2],
-            ("information", "noisy"),
-            {"color": PURPLE, "linestyle": "-.", "label": "Noisy label"},
-            "v",
-        )
+        _rate_curve(row[2], panel, "information.clean", GREEN, "^", label="Clean label")
+        _rate_curve(row[2], panel, "information.noisy", PURPLE, "v", ls="-.", label="Noisy label")
         row[2].set(ylabel="Information (nats)", ylim=(0, None))
         for axes in row:
-            axes.set(xlabel="Noise rate", title=panel["noise"])
+            axes.set(xlabel="Noise rate", title=panel.noise)
     legend_below(figure, 3)
     return Plot(
         "noise-rates",
         figure,
         "Lines are exact predictions for a world of three inputs and three classes. Markers are "
-        f"simulations of {study['draws']:,} draws, with 95% intervals. Ideal FC does not feel the "
+        f"simulations of {study.draws:,} draws, with 95% intervals. Ideal FC does not feel the "
         "noise. Under symmetric noise, overfitted FC and NC coincide.",
     )
 
 
-def bridge(study: Document) -> Plot:
+def _rate_curve(
+    axes: Any, panel: RatePanel, quantity: str, colour: str, marker: str, **line: Any
+) -> None:
+    of = attrgetter(quantity)
+    axes.plot(panel.rates, list(map(of, panel.predicted)), color=colour, **line)
+    style = {"color": colour, "marker": marker, "markerfacecolor": "white"}
+    error_bars(axes, panel.simulated_rates, list(map(of, panel.simulated)), **style)
+
+
+def bridge(study: BridgeStudy) -> Plot:
     figure, grid = panels(2, 3, height=6.4)
     titles = {"pairs": "Independent pairs", "annotators": "Annotators of one clean label"}
-    for row, (scheme, points) in zip(grid, study["curves"].items(), strict=True):
+    for row, (scheme, points) in zip(grid, study.curves.items(), strict=True):
         for axes, (score, title) in zip(row, _SCORES.items(), strict=False):
             for method, colour in METHOD_COLOURS.items():
                 _bridge_curve(
@@ -148,7 +140,7 @@ def bridge(study: Document) -> Plot:
                 )
                 if scheme == "pairs":
                     axes.axhline(
-                        study["limits"]["ideal"][method][score],
+                        attrgetter(f"{method}.{score}")(study.limits.ideal),
                         color=colour,
                         linestyle=":",
                         linewidth=1.2,
@@ -163,14 +155,14 @@ def bridge(study: Document) -> Plot:
     grid[0, 0].plot([], [], ":", color=GREY, label="Ideal regime")
     legend_below(figure, 5)
     needed = "; ".join(
-        f"{name}, {count['label'] or 'out of reach'}"
-        for name, count in study["annotators_needed"].items()
+        f"{name}, {count.label or 'out of reach'}"
+        for name, count in study.annotators_needed.items()
     )
     return Plot(
         "bridge",
         figure,
-        f"The {study['world']} world. Filled markers are exact sums, and open ones simulations of "
-        f"{study['trials']:,} inputs with 95% intervals. More labels do not always help: the path "
+        f"The {study.world} world. Filled markers are exact sums, and open ones simulations of "
+        f"{study.trials:,} inputs with 95% intervals. More labels do not always help: the path "
         "between the regimes is not monotone. An estimate of ECE is biased upward, so its interval "
         "reaches mostly below it. The annotators needed to recover 95% of the clean "
         f"label's entropy, in each built-in world: {needed}.",
@@ -178,11 +170,12 @@ def bridge(study: Document) -> Plot:
 
 
 def _bridge_curve(
-    axes: Any, points: Document, key: str, colour: str, marker: str, label: str
+    axes: Any, points: BridgeCurve, key: str, colour: str, marker: str, label: str
 ) -> None:
-    exact, simulated = points["exact"], points["simulated"]
-    values = [point[key] for point in exact] + [point[key]["estimate"] for point in simulated]
-    labels = [point["labels"] for point in exact + simulated]
+    exact, simulated = points.exact, points.simulated
+    intervals = [getattr(point, key) for point in simulated]
+    values = [getattr(point, key) for point in exact] + [each.estimate for each in intervals]
+    labels = [point.labels for point in exact] + [point.labels for point in simulated]
     axes.plot(
         labels,
         values,
@@ -195,14 +188,8 @@ def _bridge_curve(
     error_bars(
         axes,
         labels[len(exact) :],
-        [point[key] for point in simulated],
+        intervals,
         color=colour,
         marker=marker,
         markerfacecolor="white",
     )
-
-
-def _at(document: Document, path: tuple[str, ...]) -> Any:
-    for key in path:
-        document = document[key]
-    return document

@@ -15,6 +15,7 @@ from labelnoise.figures.suite import suite_plots
 from labelnoise.figures.suite_tables import table_files
 from labelnoise.figures.typeset import data_url, typeset
 from labelnoise.figures.verification import verification_plots
+from labelnoise.paper_checks.results import Verification
 from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.audit_result import AuditResult
 from labelnoise.storage.diagnosis_result import DiagnosisResult
@@ -27,7 +28,6 @@ from labelnoise.storage.results import (
     VERIFICATION,
 )
 from labelnoise.storage.text import read_json
-from labelnoise.storage.verification_result import VerificationResult
 
 REPORT_FILE = "report.html"
 
@@ -46,7 +46,7 @@ class Page:
 
 SUITE_PAGE = Page("suite.html", suite_plots, table_files)
 PAGES: dict[Format, tuple[Page, type[Record]]] = {
-    VERIFICATION: (Page("verification.html", verification_plots), VerificationResult),
+    VERIFICATION: (Page("verification.html", verification_plots), Verification),
     AUDIT: (Page("audit.html", audit_plots), AuditResult),
     DIAGNOSIS: (Page("diagnosis.html", diagnosis_plots), DiagnosisResult),
 }
@@ -60,8 +60,8 @@ def draw_report(folder: Path) -> list[Path]:
     name = results.get("format") if isinstance(results, dict) else None
     kind = next((kind for kind in PAGES if kind.name == name), VERIFICATION)
     page, record = PAGES[kind]
-    record.from_document(kind.check(results, source), source)
-    return draw_page(page, results, folder)
+    typed = record.from_document(kind.check(results, source), source)
+    return draw_page(page, results if kind == DIAGNOSIS else typed, folder)
 
 
 def draw_page(page: Page, results: Any, folder: Path) -> list[Path]:

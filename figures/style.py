@@ -8,6 +8,8 @@ from typing import Any
 import matplotlib
 from matplotlib import figure as matplotlib_figure
 
+from labelnoise.simulate.intervals import Interval
+
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
     "#0072B2",
@@ -94,8 +96,8 @@ def plain_log_axis(axis: Any) -> None:
     axis.set_minor_formatter(lambda value, _: "")
 
 
-def error_bars(axes: Any, x: Any, intervals: list[dict[str, float]], **style: Any) -> None:
-    estimates = [each["estimate"] for each in intervals]
-    below = [each["estimate"] - each["low"] for each in intervals]
-    above = [each["high"] - each["estimate"] for each in intervals]
+def error_bars(axes: Any, x: Any, intervals: list[Interval], **style: Any) -> None:
+    estimates = [each.estimate for each in intervals]
+    below = [each.estimate - each.low for each in intervals]
+    above = [each.high - each.estimate for each in intervals]
     axes.errorbar(x, estimates, [below, above], linestyle="none", elinewidth=1, **style)

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures import comparison, dynamics, ndx, regimes
 from labelnoise.figures.curves import rise_and_collapse
 from labelnoise.figures.style import Plot
 from labelnoise.figures.suite import curve_plots
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.results import Verification
 
-_STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
+_STUDY_PLOTS: dict[str, Callable[[Any], Iterable[Plot]]] = {
     "simplex": lambda study: [dynamics.simplex(study)],
     "escape": lambda study: [dynamics.escape(study)],
     "gain_loss": lambda study: [regimes.gain_loss(study)],
     "noise_rates": lambda study: [regimes.noise_rates(study)],
     "bridge": lambda study: [regimes.bridge(study)],
-    "digits": lambda study: curve_plots(SuiteResult.model_validate(study)),
+    "digits": curve_plots,
     "ndx_loss": lambda study: [ndx.loss(study)],
     "ndx_calibration": lambda study: [ndx.calibration(study)],
     "ndx_bias": lambda study: [ndx.bias(study)],
@@ -25,16 +26,13 @@ _STUDY_PLOTS: dict[str, Callable[[Document], Iterable[Plot]]] = {
 }
 
 
-def verification_plots(results: Document) -> dict[str, Iterable[Plot]]:
+def verification_plots(results: Verification) -> dict[str, Iterable[Plot]]:
     """By the name of the study or suite, and under "first_screen"."""
-    studies = results["studies"]
-    suites = {
-        name: SuiteResult.model_validate(each) for name, each in results.get("suites", {}).items()
-    }
-    plots = {name: _STUDY_PLOTS[name](study) for name, study in studies.items()}
+    studies, suites = results.studies.by_name, results.suites
+    plots = {name: _STUDY_PLOTS[name](studies[name]) for name in studies if name in _STUDY_PLOTS}
     plots |= {name: _stored_suite(name, result) for name, result in suites.items()}
-    if "digits" in studies:
-        runs = {"Handwritten digits": SuiteResult.model_validate(studies["digits"])}
+    if digits := results.studies.digits:
+        runs = {"Handwritten digits": digits}
         if "fc-collapse" in suites:
             runs = {"CIFAR-10, reduced": suites["fc-collapse"]} | runs
         plots["first_screen"] = [rise_and_collapse(runs)]

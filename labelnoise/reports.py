@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from labelnoise.storage.documents import Document, Format
 from labelnoise.storage.progress import Progress, silent
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from labelnoise.experiments.suites.results import SuiteResult
     from labelnoise.experiments.suites.suite import Suite
     from labelnoise.paper_checks.claim import Claim
+    from labelnoise.storage.records import Record
     from labelnoise.theory.worlds import World
+
+Result = TypeVar("Result", bound="Record")
 
 
 def verify_claims(
@@ -35,22 +38,23 @@ def verify_claims(
     from labelnoise.paper_checks.verify import verify
 
     own = OwnWork(tuple(claims), worlds or {})
-    return report_to(out and Path(out), VERIFICATION, lambda: verify(None, seed, own=own))
+    results = report_to(out and Path(out), VERIFICATION, lambda: verify(None, seed, own=own))
+    return VERIFICATION.stamp(results.to_document())
 
 
 def report_to(
-    folder: Path | None, kind: Format, compute: Callable[[], Document], progress: Progress = silent
-) -> Document:
+    folder: Path | None, kind: Format, compute: Callable[[], Result], progress: Progress = silent
+) -> Result:
     """Compute results, and report them if there is a folder. A bad folder is refused first."""
     from labelnoise.storage.locks import sole_writer
 
     if not folder:
-        return kind.stamp(compute())
+        return compute()
     kind.check_replaceable(folder / RESULTS_FILE)
     with sole_writer(folder):
         results = compute()
-        store_and_draw(kind, results, folder, progress)
-    return kind.stamp(results)
+        store_and_draw(kind, results.to_document(), folder, progress)
+    return results
 
 
 def store_and_draw(kind: Format, results: Document, folder: Path, progress: Progress) -> Path:

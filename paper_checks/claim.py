@@ -2,48 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from labelnoise.paper_checks.context import Context
-from labelnoise.paper_checks.stored import Observation
-from labelnoise.storage.documents import Document
-from labelnoise.theory.proofs.proof import Step
-
-Verdict = Literal["holds", "holds_if", "false", "undecided", "not_checkable"]
-Evidence = Literal["partly in words", "proved", "exact", "simulated", "measured"]
-"""Of the kinds that a true claim has, it shows the first here: a gap in any proof is said."""
-Weight = Literal["main", "side", "slip", "ours"]
-"""A paper's main result, a side result, a slip of wording or algebra, or a question of our own."""
-
-
-@dataclass(frozen=True)
-class CrossCheck:
-    """A prediction beside an estimate from `n` draws. An exact figure has no interval or `n`.
-
-    With `is_bound`, the prediction is an upper bound and not a value.
-    """
-
-    label: str
-    predicted: float
-    estimate: float
-    agrees: bool
-    low: float | None = None
-    high: float | None = None
-    n: int | None = None
-    is_bound: bool = False
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """What a check found for one statement. If `passed` is None, `reason` may say why."""
-
-    passed: bool | None
-    evidence: Evidence
-    scope: str
-    witness: Document | None = None
-    steps: tuple[Step, ...] = ()
-    comparisons: tuple[CrossCheck, ...] = ()
-    reason: str | None = None
+from labelnoise.paper_checks.results import (
+    Assessment,
+    CheckResult,
+    Correction,
+    Evidence,
+    Observation,
+    Verdict,
+    Weight,
+)
 
 
 @dataclass(frozen=True)
@@ -68,16 +38,6 @@ class Check:
     printed: Any = None
     corrected: Any = None
     certificate: str | None = None
-
-
-@dataclass(frozen=True)
-class Correction:
-    """What is true instead. With a `condition`, the claim stands once that is added to it."""
-
-    statement: str
-    conclusion: str
-    formula: str | None = None
-    condition: str | None = None
 
 
 @dataclass(frozen=True)
@@ -108,16 +68,6 @@ class Claim:
     weight: Weight = "ours"
     main_result: str | None = None
     same_mistake_as: str | None = None
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    name: str
-    printed: Assessment | None
-    corrected: Assessment | None
-    twin: str
-    twin_rejected: bool
-    twin_witness: Document | None
 
 
 def run_check(check: Check, context: Context) -> CheckResult:

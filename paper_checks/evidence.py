@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Assessment, CrossCheck, Evidence
 from labelnoise.paper_checks.context import Context
+from labelnoise.paper_checks.results import Assessment, CrossCheck, Evidence
 from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.proofs.proof import Proof
 

@@ -1,15 +1,20 @@
-"""Does a paper's theory hold? Its counts by weight, and a row of evidence for each main result.
-
-It reads the claims as `verify` stores them.
-"""
+"""Does a paper's theory hold? Its counts by weight, and a row of evidence for each main result."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
-from labelnoise.paper_checks.claim import Verdict, Weight
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.results import (
+    Assessment,
+    ClaimResult,
+    Entry,
+    MainResult,
+    Observation,
+    Overview,
+    Verdict,
+    Weight,
+)
+from labelnoise.storage.records import Record
 
 _WORST_FIRST: tuple[Verdict, ...] = ("false", "undecided", "holds_if", "holds", "not_checkable")
 _VERBS: dict[Verdict, tuple[str, str]] = {
@@ -20,74 +25,34 @@ _VERBS: dict[Verdict, tuple[str, str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One kind of evidence for a main result. `supports` is None where it decides nothing.
-
-    If it comes from stored runs, `number` is the first one's, and `stored` says how all came out.
-    """
-
-    supports: bool | None
-    number: str
-    note: str
-    stored: str | None = None
-
-
-@dataclass(frozen=True)
-class MainResult:
-    """`claim` is the id of the claim with the worst verdict among those that make up the result."""
-
-    name: str
-    claim: str
-    verdict: Verdict
-    condition: str | None
-    proved: Entry | None
-    simulated: Entry | None
-    measured: Entry | None
-
-
-@dataclass(frozen=True)
-class Overview:
-    """`counts` leave out our own questions, and count each mistake and each main result once.
-
-    `sentences` say the counts in words. `headlines` are those of the claims' studies.
-    """
-
-    main_results: list[MainResult]
-    counts: dict[Weight, dict[Verdict, int]]
-    sentences: list[str]
-    headlines: list[str]
-
-
-def overview(claims: Sequence[Document], studies: Mapping[str, Document]) -> Overview:
+def overview(claims: Sequence[ClaimResult], studies: Mapping[str, Record]) -> Overview:
     main_results = [_main_result(*each) for each in _by_main_result(claims).items()]
     counts = counts_by_weight(claims)
-    theirs = [studies[name] for claim in claims for name in claim["studies"]]
-    headlines = [study["headline"] for study in theirs if "headline" in study]
+    theirs = [studies[name] for claim in claims for name in claim.studies]
+    headlines = [headline for study in theirs if (headline := getattr(study, "headline", None))]
     return Overview(main_results, counts, list(_sentences(counts)), headlines)
 
 
-def counts_by_weight(claims: Sequence[Document]) -> dict[Weight, dict[Verdict, int]]:
-    failing = {claim["id"] for claim in claims if claim["verdict"] in ("false", "holds_if")}
-    once = [each for each in claims if not {each["id"], each["same_mistake_as"]} <= failing]
-    counted: dict[Weight, list[Document]] = {
+def counts_by_weight(claims: Sequence[ClaimResult]) -> dict[Weight, dict[Verdict, int]]:
+    failing = {claim.id for claim in claims if claim.verdict in ("false", "holds_if")}
+    once = [each for each in claims if not {each.id, each.same_mistake_as} <= failing]
+    counted: dict[Weight, list[ClaimResult]] = {
         "main": list(map(_worst, _by_main_result(claims).values())),
-        "side": [claim for claim in once if claim["weight"] == "side"],
-        "slip": [claim for claim in once if claim["weight"] == "slip"],
+        "side": [claim for claim in once if claim.weight == "side"],
+        "slip": [claim for claim in once if claim.weight == "slip"],
     }
     return {
-        weight: dict(Counter(claim["verdict"] for claim in each))
-        for weight, each in counted.items()
+        weight: dict(Counter(claim.verdict for claim in each)) for weight, each in counted.items()
     }
 
 
-def _by_main_result(claims: Sequence[Document]) -> dict[str, list[Document]]:
-    names = dict.fromkeys(claim["main_result"] for claim in claims if claim["main_result"])
-    return {name: [claim for claim in claims if claim["main_result"] == name] for name in names}
+def _by_main_result(claims: Sequence[ClaimResult]) -> dict[str, list[ClaimResult]]:
+    names = dict.fromkeys(claim.main_result for claim in claims if claim.main_result)
+    return {name: [claim for claim in claims if claim.main_result == name] for name in names}
 
 
-def _worst(claims: list[Document]) -> Document:
-    return min(claims, key=lambda claim: _WORST_FIRST.index(claim["verdict"]))
+def _worst(claims: list[ClaimResult]) -> ClaimResult:
+    return min(claims, key=lambda claim: _WORST_FIRST.index(claim.verdict))
 
 
 def _sentences(counts: dict[Weight, dict[Verdict, int]]) -> Iterator[str]:
@@ -99,76 +64,76 @@ def _sentences(counts: dict[Weight, dict[Verdict, int]]) -> Iterator[str]:
         yield f"Slips of wording or algebra: {slips}."
 
 
-def _main_result(name: str, claims: list[Document]) -> MainResult:
+def _main_result(name: str, claims: list[ClaimResult]) -> MainResult:
     worst = _worst(claims)
-    checks = [check for claim in claims for check in claim["checks"]]
+    checks = [check for claim in claims for check in claim.checks]
     # A claim that something exists is refuted by the checks of its negation.
-    negated = "certificate" in (worst["witness"] or {})
-    if worst["verdict"] == "false" and not negated:
+    negated = "certificate" in (worst.witness or {})
+    if worst.verdict == "false" and not negated:
         # The checks of its correction would read as support for it.
-        checks = [check for check in checks if check["printed"]]
-    found = [check["printed"] or check["corrected"] for check in checks]
-    trained = [each for claim in claims for each in claim["observations"]]
+        checks = [check for check in checks if check.printed]
+    found = [each for check in checks if (each := check.printed or check.corrected)]
+    trained = [each for claim in claims for each in claim.observations]
     return MainResult(
         name,
-        worst["id"],
-        worst["verdict"],
-        worst["condition"],
-        _refuted(worst) if worst["verdict"] == "false" else _proved(found),
+        worst.id,
+        worst.verdict,
+        worst.condition,
+        _refuted(worst) if worst.verdict == "false" else _proved(found),
         _compared(found, "simulated", negated),
         _trained(trained) if trained else _compared(found, "measured", negated),
     )
 
 
-def _proved(found: list[Document]) -> Entry | None:
-    proofs = [each for each in found if each["steps"]]
+def _proved(found: list[Assessment]) -> Entry | None:
+    proofs = [each for each in found if each.steps]
     if not proofs:
         return None
-    steps = [step["by"] for each in proofs for step in each["steps"]]
+    steps = [step.by for each in proofs for step in each.steps]
     return Entry(
-        all(each["passed"] for each in proofs),
+        all(each.passed for each in proofs),
         f"{len(steps)} steps" + ", partly in words" * ("words" in steps),
-        proofs[0]["scope"],
+        proofs[0].scope,
     )
 
 
-def _refuted(claim: Document) -> Entry:
-    witness = claim["witness"]
+def _refuted(claim: ClaimResult) -> Entry:
+    witness = claim.witness or {}
     if "certificate" in witness:
-        steps = sum(len(check["corrected"]["steps"]) for check in claim["checks"])
+        steps = sum(len(check.corrected.steps) for check in claim.checks if check.corrected)
         return Entry(False, f"{steps} steps", "a proof of the opposite")
     try:
         found, claimed = (float(Fraction(each)) for each in witness["values"].values())
     except (TypeError, ValueError):
-        return Entry(False, "refuted", claim["scope"])
+        return Entry(False, "refuted", claim.scope or "")
     return Entry(False, f"{_number(found)} vs {_number(claimed)}", "exact counterexample")
 
 
-def _compared(found: list[Document], evidence: str, negated: bool) -> Entry | None:
+def _compared(found: list[Assessment], evidence: str, negated: bool) -> Entry | None:
     """The first comparison that disagrees, or else the first of all."""
-    rows = [row for each in found if each["evidence"] == evidence for row in each["comparisons"]]
+    rows = [row for each in found if each.evidence == evidence for row in each.comparisons]
     if not rows:
         return None
-    row = min(rows, key=lambda row: row["agrees"])
-    found_value, predicted = (_number(row[key]) for key in ("estimate", "predicted"))
+    row = min(rows, key=lambda row: row.agrees)
+    found_value, predicted = _number(row.estimate), _number(row.predicted)
     if negated:
         number = found_value
-    elif row["is_bound"]:
-        number = f"{found_value} {'≤' if row['agrees'] else '>'} {predicted}"
+    elif row.is_bound:
+        number = f"{found_value} {'≤' if row.agrees else '>'} {predicted}"
     else:
         number = f"{found_value} vs {predicted}"
-    return Entry(row["agrees"] != negated, number, row["label"].partition(", in the world")[0])
+    return Entry(row.agrees != negated, number, row.label.partition(", in the world")[0])
 
 
-def _trained(observations: list[Document]) -> Entry:
-    first, verdicts = observations[0], Counter(each["verdict"] for each in observations)
+def _trained(observations: list[Observation]) -> Entry:
+    first, verdicts = observations[0], Counter(each.verdict for each in observations)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     supports = {"reproduced": True, "not reproduced": False}
     decided = {supports[each] for each in verdicts if each in supports}
     return Entry(
         decided.pop() if len(decided) == 1 else None,
-        first["number"],
-        first["label"],
+        first.number,
+        first.label,
         tally,
     )
 

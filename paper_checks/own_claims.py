@@ -10,7 +10,7 @@ from typing import Any, get_args
 import numpy as np
 import sympy as sp
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Twin, Verdict
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import (
     Relation,
@@ -21,6 +21,7 @@ from labelnoise.paper_checks.evidence import (
 )
 from labelnoise.paper_checks.forward_correction.cases import DRAWS, random_worlds
 from labelnoise.paper_checks.papers import CLAIMS, Paper
+from labelnoise.paper_checks.results import Assessment, Verdict
 from labelnoise.paper_checks.symbolic.decide import assess
 from labelnoise.paper_checks.symbolic.statements import read_statement
 from labelnoise.simulate.simulator import simulate_world

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from labelnoise.paper_checks.claim import Claim
 from labelnoise.paper_checks.context import Context
-from labelnoise.storage.documents import Document
+from labelnoise.storage.records import Record
 
 if TYPE_CHECKING:
     from labelnoise.experiments.suites.suite import Suite
@@ -28,13 +28,5 @@ class Paper:
     notation: str
     claims: tuple[Claim, ...]
     extensions: tuple[Claim, ...] = ()
-    studies: Mapping[str, Callable[[Context], Document]] = field(default_factory=dict)
+    studies: Mapping[str, Callable[[Context], Record]] = field(default_factory=dict)
     suites: Callable[[], Mapping[str, Callable[..., "Suite"]]] = dict
-
-    def description(self, selected: list[Claim]) -> Document:
-        texts = {name: getattr(self, name) for name in ("name", "source", "summary", "notation")}
-        wanted = {claim.id for claim in selected}
-        return texts | {
-            "claims": [claim.id for claim in self.claims if claim.id in wanted],
-            "extensions": [claim.id for claim in self.extensions if claim.id in wanted],
-        }

@@ -3,35 +3,24 @@
 None of them decides a verdict. A side study is a study that has a file under results/studies.
 """
 
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 from labelnoise.experiments.suites.results import SuiteResult
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.results import Origin, Verification
+from labelnoise.paper_checks.study_results import Studies
+from labelnoise.storage.records import Machine
 from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 
 RESULTS = Path(str(files("labelnoise") / "results"))
-_ORIGIN = ("seed", "versions", "hardware")
 
 
-@dataclass(frozen=True)
-class StoredStudy:
-    """`origin` has the seed, versions and hardware of the run that made it."""
+class StoredStudy(Machine):
+    """`studies` holds just the one."""
 
-    result: Document
-    origin: Document
-
-
-@dataclass(frozen=True)
-class Observation:
-    """What a stored suite found about a claim. `number` is the figure, ready to be shown."""
-
-    suite: str
-    label: str
-    number: str
-    verdict: str
+    studies: Studies
+    seed: int
 
 
 def is_side_study(name: str) -> bool:
@@ -39,16 +28,20 @@ def is_side_study(name: str) -> bool:
 
 
 def read_study(name: str) -> StoredStudy:
-    stored = VERIFICATION.read(_path(name))
-    return StoredStudy(stored["studies"][name], {key: stored[key] for key in _ORIGIN})
+    return StoredStudy.from_document(VERIFICATION.read(_path(name)), _path(name))
 
 
-def replace_studies(results: Document) -> None:
+def replace_studies(results: Verification) -> None:
     """Store the side studies that a verification computed anew."""
-    for name, study in results["studies"].items():
-        if is_side_study(name) and name not in results["stored"]:
-            origin = {key: results[key] for key in _ORIGIN}
-            VERIFICATION.write(_path(name), {"studies": {name: study}} | origin)
+    origin = results.model_dump(include={"seed", "versions", "hardware"})
+    for name, study in results.studies.by_name.items():
+        if is_side_study(name) and name not in results.stored:
+            stored = StoredStudy(studies=Studies.model_validate({name: study}), **origin)
+            VERIFICATION.write(_path(name), stored.to_document())
+
+
+def origin_of(result: StoredStudy | SuiteResult, command: str | None) -> Origin:
+    return Origin(command=command, **result.model_dump(include={"seed", "versions", "hardware"}))
 
 
 def read_suite(name: str) -> SuiteResult:

@@ -1,8 +1,8 @@
-"""Run the claims' checks and studies, and gather what they found in one document."""
+"""Run the claims' checks and studies, and gather what they found in one record."""
 
 import fnmatch
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,28 +13,27 @@ from labelnoise.paper_checks.claim import Claim, judge, run_check, why_undecided
 from labelnoise.paper_checks.context import CONFIDENCE, FAMILY_CONFIDENCE, IN_THIS_PROCESS, Context
 from labelnoise.paper_checks.overview import overview
 from labelnoise.paper_checks.own_claims import OwnWork
+from labelnoise.paper_checks.paper import Paper
 from labelnoise.paper_checks.papers import CLAIMS, PAPERS, STUDIES
-from labelnoise.paper_checks.stored import is_side_study, read_study, read_suite
-from labelnoise.storage.documents import Document, as_stored
+from labelnoise.paper_checks.results import (
+    ClaimResult,
+    Origin,
+    PaperResult,
+    Verification,
+    VerificationConfig,
+)
+from labelnoise.paper_checks.stored import is_side_study, origin_of, read_study, read_suite
+from labelnoise.paper_checks.study_results import Studies
 from labelnoise.storage.provenance import provenance
+from labelnoise.storage.records import Record
 
 # For fewer claims, starting workers takes longer than it saves.
 _ENOUGH_TO_SHARE = 10
-_DESCRIPTION = (
-    "id",
-    "location",
-    "title",
-    "statement",
-    "formula",
-    "assumptions",
-    "remark",
-    "recorded",
-    "studies",
-    "stored_suites",
-    "weight",
-    "main_result",
-    "same_mistake_as",
-)
+
+
+class _Checked(Record):
+    claim: ClaimResult
+    studies: Studies
 
 
 def select_claims(patterns: list[str] | None, own: OwnWork | None = None) -> list[Claim]:
@@ -61,38 +60,53 @@ def verify(
     seed: int = 0,
     execution: Execution = IN_THIS_PROCESS,
     own: OwnWork | None = None,
-) -> Document:
+) -> Verification:
     """Check the claims that `select_claims` gives. The papers' claims run as jobs."""
     claims = select_claims(patterns, own)
     found, studies = _run_as_jobs([each for each in claims if each.id in CLAIMS], seed, execution)
     # A user's own claims are checked here, so that their functions can print and be debugged.
     context = Context(seed, execution, own.worlds.values() if own else ())
     found |= {each.id: check_claim(each, context) for each in claims if each.id not in found}
-    findings = as_stored([found[claim.id] for claim in claims])
 
     side_studies, origins = _side_studies(claims, patterns or [], context)
     studies |= side_studies
     suites = {name: read_suite(name) for claim in claims for name in claim.stored_suites}
-    for name, suite in suites.items():
-        origins[name] = {"command": suite.command, "seed": suite.seed, "hardware": suite.hardware}
+    origins |= {name: origin_of(suite, suite.command) for name, suite in suites.items()}
 
-    papers = [paper.description(claims) for paper in PAPERS + ((own.paper(),) if own else ())]
-    papers = [paper for paper in papers if paper["claims"] or paper["extensions"]]
-    for paper in papers:
-        theirs = [each for each in findings if each["id"] in paper["claims"]]
-        paper["overview"] = overview(theirs, studies)
+    papers = [_of_paper(each, found, studies) for each in PAPERS + ((own.paper(),) if own else ())]
     only = patterns or ([claim.id for claim in claims] if own else ["*"])
-    config = {"only": only, "confidence": CONFIDENCE, "family_confidence": FAMILY_CONFIDENCE}
-    return as_stored(
-        {"claims": findings, "papers": papers, "studies": studies, "suites": suites}
-        | {"stored": origins, "config": config, "seed": seed}
-        | provenance()
+    return Verification(
+        claims=[found[claim.id] for claim in claims],
+        papers=[paper for paper in papers if paper.claims or paper.extensions],
+        studies=Studies.model_validate(studies),
+        suites=suites,
+        stored=origins,
+        config=VerificationConfig(
+            only=only, confidence=CONFIDENCE, family_confidence=FAMILY_CONFIDENCE
+        ),
+        seed=seed,
+        **provenance(),
+    )
+
+
+def _of_paper(
+    paper: Paper, found: Mapping[str, ClaimResult], studies: Mapping[str, Record]
+) -> PaperResult:
+    claims = [claim.id for claim in paper.claims if claim.id in found]
+    return PaperResult(
+        name=paper.name,
+        source=paper.source,
+        summary=paper.summary,
+        notation=paper.notation,
+        claims=claims,
+        extensions=[claim.id for claim in paper.extensions if claim.id in found],
+        overview=overview([found[id] for id in claims], studies),
     )
 
 
 def _side_studies(
     claims: list[Claim], patterns: list[str], context: Context
-) -> tuple[dict[str, Document], dict[str, Document]]:
+) -> tuple[dict[str, Record], dict[str, Origin]]:
     """The studies by name, and the origins of those that were not run again.
 
     One is run again if a pattern matches its claim and no other.
@@ -101,21 +115,21 @@ def _side_studies(
     for claim in claims:
         for name in filter(is_side_study, claim.studies):
             if any(fnmatch.filter(CLAIMS, each) == [claim.id] for each in patterns):
-                studies[name] = as_stored(STUDIES[name](context))
+                studies[name] = STUDIES[name](context)
             else:
                 stored = read_study(name)
-                studies[name] = stored.result
-                origins[name] = {"command": f"labelnoise verify --only {claim.id}"} | stored.origin
+                studies[name] = stored.studies.by_name[name]
+                origins[name] = origin_of(stored, f"labelnoise verify --only {claim.id}")
     return studies, origins
 
 
 def _run_as_jobs(
     claims: list[Claim], seed: int, execution: Execution
-) -> tuple[dict[str, Document], dict[str, Document]]:
+) -> tuple[dict[str, ClaimResult], dict[str, Record]]:
     """The claims' findings by id, and their studies by name."""
     # Claims with studies take longest, so they start first.
     jobs = [
-        Job(claim.id, partial(_claim_job, claim.id, seed), {"claim": claim.id, "seed": seed})
+        Job(claim.id, partial(_claim_job, claim.id, seed), {"claim": claim.id}, _Checked)
         for claim in sorted(claims, key=lambda claim: not claim.studies)
     ]
     if execution.workers is None and len(jobs) < _ENOUGH_TO_SHARE:
@@ -123,12 +137,12 @@ def _run_as_jobs(
     # No job is kept for the next run, in which the code under test may differ.
     with TemporaryDirectory() as folder:
         outcomes = run_jobs(jobs, Path(folder), execution)
-    found, studies = dict[str, Document](), dict[str, Document]()
+    found, studies = dict[str, ClaimResult](), dict[str, Record]()
     for job, outcome in zip(jobs, outcomes, strict=True):
         if outcome.result is None:
             raise ValueError(f"{job.name} could not be checked. {outcome.problem}")
-        found[job.name] = outcome.result["finding"]
-        studies |= outcome.result["studies"]
+        found[job.name] = outcome.result.claim
+        studies |= outcome.result.studies.by_name
     return found, studies
 
 
@@ -138,28 +152,28 @@ def _context_of_run(seed: int, _folder: Path) -> Context:
     return Context(seed)
 
 
-def _claim_job(id: str, seed: int, execution: Execution) -> Document:
+def _claim_job(id: str, seed: int, execution: Execution) -> _Checked:
     """A claim and its studies share a job, since they share costly results."""
-    claim, context = (
-        CLAIMS[id],
-        _context_of_run(seed, execution.workspace),
-    )
+    claim, context = CLAIMS[id], _context_of_run(seed, execution.workspace)
     studies = {name: STUDIES[name](context) for name in claim.studies if not is_side_study(name)}
-    return {"finding": check_claim(claim, context), "studies": studies}
+    return _Checked(claim=check_claim(claim, context), studies=Studies.model_validate(studies))
 
 
-def check_claim(claim: Claim, context: Context) -> Document:
+def check_claim(claim: Claim, context: Context) -> ClaimResult:
     results = [run_check(check, context) for check in claim.checks]
     verdict, decisive = judge(claim, results)
     correction = claim.correction if verdict in ("holds_if", "false") else None
-    return {name: getattr(claim, name) for name in _DESCRIPTION} | {
-        "verdict": verdict,
-        "evidence": decisive and decisive.evidence,
-        "scope": decisive and decisive.scope,
-        "reason": why_undecided(results) if verdict == "undecided" else None,
-        "witness": decisive and decisive.witness,
-        "condition": correction and correction.condition,
-        "correction": correction and asdict(correction),
-        "checks": results,
-        "observations": list(claim.observe()),
-    }
+    return ClaimResult.model_validate(
+        vars(claim)
+        | {
+            "verdict": verdict,
+            "evidence": decisive and decisive.evidence,
+            "scope": decisive and decisive.scope,
+            "reason": why_undecided(results) if verdict == "undecided" else None,
+            "witness": decisive and decisive.witness,
+            "condition": correction and correction.condition,
+            "correction": correction,
+            "checks": results,
+            "observations": list(claim.observe()),
+        }
+    )

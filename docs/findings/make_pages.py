@@ -16,40 +16,41 @@ import jinja2
 from labelnoise.experiments.suites.stored import open_result
 from labelnoise.paper_checks.overview import counts_by_weight
 from labelnoise.paper_checks.papers import CLAIMS, PAPERS, STUDIES, Paper
+from labelnoise.paper_checks.results import ClaimResult, Verification
 from labelnoise.paper_checks.stored import RESULTS, is_side_study, read_study, replace_studies
 from labelnoise.storage.atomic import write_atomically
-from labelnoise.storage.documents import Document
+from labelnoise.storage.documents import Document, as_stored
 from labelnoise.storage.results import VERIFICATION
 
 HERE = Path(__file__).parent
 DIGEST = HERE / "digest.json"
 
 _STUDY_DIGESTS = {
-    "bridge": lambda study: study["annotators_needed"],
-    "ndx_calibration": lambda study: study["pairs"],
+    "bridge": lambda study: study.annotators_needed,
+    "ndx_calibration": lambda study: study.pairs,
     "ndx_bias": lambda study: study,
 }
 
 
-def digest_of_claim(found: Document) -> Document:
+def digest_of_claim(found: ClaimResult) -> Document:
     """Its verdict and witness, and the checks that its correction passed."""
     checked = [
-        f"{check['name']} ({outcome['evidence']}: {outcome['scope']})"
-        for check in found["checks"]
-        if (outcome := check["corrected"]) and outcome["passed"]
+        f"{check.name} ({outcome.evidence}: {outcome.scope})"
+        for check in found.checks
+        if (outcome := check.corrected) and outcome.passed
     ]
-    kept = {key: found[key] for key in ("verdict", "evidence", "scope", "witness")}
+    kept = found.model_dump(mode="json", include={"verdict", "evidence", "scope", "witness"})
     return kept | {"correction_checks": checked}
 
 
-def updated(digest: Document, results: Document) -> Document:
-    claims = digest["claims"] | {each["id"]: digest_of_claim(each) for each in results["claims"]}
+def updated(digest: Document, results: Verification) -> Document:
+    claims = digest["claims"] | {each.id: digest_of_claim(each) for each in results.claims}
     studies = {
-        name: _STUDY_DIGESTS[name](study)
-        for name, study in results["studies"].items()
+        name: as_stored(_STUDY_DIGESTS[name](study))
+        for name, study in results.studies.by_name.items()
         if name in _STUDY_DIGESTS
     }
-    origin = {key: results[key] for key in ("seed", "versions", "hardware")}
+    origin = results.model_dump(include={"seed", "versions", "hardware"})
     return {
         "claims": {name: claims[name] for name in CLAIMS if name in claims},
         "studies": digest["studies"] | studies,
@@ -78,12 +79,16 @@ def pages(digest: Document) -> dict[str, str]:
 
     side = {name: read_study(name) for name in STUDIES if is_side_study(name)}
     digest = digest | {
-        "studies": digest["studies"] | {name: each.result for name, each in side.items()},
-        "origins": digest["origins"] | {name: each.origin for name, each in side.items()},
+        "studies": digest["studies"]
+        | {name: as_stored(each.studies)[name] for name, each in side.items()},
+        "origins": digest["origins"] | side,
     }
     counts = {
         paper.name: counts_by_weight(
-            [vars(each) | digest["claims"][each.id] for each in paper.claims]
+            [
+                ClaimResult.model_construct(**vars(each) | digest["claims"][each.id])
+                for each in paper.claims
+            ]
         )
         for paper in PAPERS
     }
@@ -115,7 +120,7 @@ def _text(value: Any) -> str:
 def main(arguments: list[str]) -> None:
     digest = json.loads(DIGEST.read_text(encoding="utf-8"))
     for argument in arguments:
-        results = VERIFICATION.read(Path(argument))
+        results = Verification.from_document(VERIFICATION.read(Path(argument)), Path(argument))
         replace_studies(results)
         digest = updated(digest, results)
     for name, text in pages(digest).items():

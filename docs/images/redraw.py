@@ -5,7 +5,6 @@ from pathlib import Path
 
 import matplotlib
 
-from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures import comparison, curves, dynamics, race
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.suite import curve_plots, suite_plots
@@ -13,18 +12,17 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.papers import STUDIES
 from labelnoise.paper_checks.stored import read_study, read_suite
 from labelnoise.storage.atomic import write_atomically
-from labelnoise.storage.documents import as_stored
 
 
 def rise_and_collapse() -> Plot:
-    digits = SuiteResult.model_validate(read_study("digits").result)
+    digits = read_study("digits").studies.digits
     runs = {"CIFAR-10, reduced": read_suite("fc-collapse"), "Handwritten digits": digits}
     return curves.rise_and_collapse(runs, side_by_side=True)
 
 
 FIGURES: dict[str, Callable[[], Plot]] = {
     "rise-and-collapse.png": rise_and_collapse,
-    "simplex.png": lambda: dynamics.simplex(as_stored(STUDIES["simplex"](Context()))),
+    "simplex.png": lambda: dynamics.simplex(STUDIES["simplex"](Context())),
     "collapse.png": lambda: next(curve_plots(read_suite("fc-collapse"))),
     "never-memorized.png": lambda: next(race.never_memorized(read_suite("fc-race").theory)),
     "ndx-table3.png": lambda: next(comparison.differences(read_suite("ndx-table3"))),

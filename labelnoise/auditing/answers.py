@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from labelnoise.paper_checks.claim import Evidence, Verdict
+from labelnoise.paper_checks.results import Evidence, Verdict
 from labelnoise.storage.audit_result import Checker, LargestRate
 
 

@@ -84,15 +84,15 @@ def run_audit(
         raise ValueError(f"The loss could not be set up: {error}. Simplify it.") from None
     config = AuditConfig(loss=loss.name, noise=noise.name, classes=len(T), T=T.astype(str).tolist())
 
-    def audit() -> Document:
+    def audit() -> AuditResult:
         if isinstance(subject, NoisyProblem):
             found = _audit_problem(subject, world, progress)
         else:
             found = _audit_family(subject, world, progress)
         found["notes"] = [*noise.notes, *found["notes"]]
-        return AuditResult(**found, config=config, seed=0, **provenance()).to_document()
+        return AuditResult(**found, config=config, seed=0, **provenance())
 
-    return AuditResult.model_validate(report_to(out, AUDIT, audit, progress))
+    return report_to(out, AUDIT, audit, progress)
 
 
 def _audit_problem(problem: NoisyProblem, world: World | None, progress: Progress) -> Document:

@@ -56,22 +56,23 @@ def verify(
         results = report_to(
             out, VERIFICATION, lambda: checks.verify(only, seed, execution, own), execution.progress
         )
-    claims, report = results["claims"], out / REPORT_FILE
+    claims, report = results.claims, out / REPORT_FILE
     if as_json:
-        print_json({key: value for key, value in results.items() if key not in _FOR_FIGURES})
+        stored = VERIFICATION.stamp(results.to_document())
+        print_json({key: value for key, value in stored.items() if key not in _FOR_FIGURES})
     else:
         chosen = bool(only or own)
-        for paper in () if chosen else results["papers"]:
+        for paper in () if chosen else results.papers:
             print_overview(paper)
         if chosen or list_all:
             print_claims(claims)
         else:
             typer.echo(f"To list all {len(claims)} claims, add --all.")
         typer.echo(f"Report: {report}")
-    changed = [claim for claim in claims if claim["verdict"] != claim["recorded"]]
+    changed = [claim for claim in claims if claim.verdict != claim.recorded]
     for claim in changed:
         typer.echo(
-            f"{claim['id']} is {claim['verdict']}, but is on record as {claim['recorded']}.",
+            f"{claim.id} is {claim.verdict}, but is on record as {claim.recorded}.",
             err=True,
         )
     raise typer.Exit(1 if changed else 0)

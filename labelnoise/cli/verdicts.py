@@ -1,9 +1,13 @@
 """What `labelnoise verify` prints."""
 
+from typing import TYPE_CHECKING
+
 import typer
 
 from labelnoise.cli.output import print_table
-from labelnoise.storage.documents import Document
+
+if TYPE_CHECKING:
+    from labelnoise.paper_checks.results import ClaimResult, Entry, PaperResult
 
 _WORDS = {
     "holds_if": "needs a condition",
@@ -13,38 +17,39 @@ _WORDS = {
 _MARKS = {True: "supports", False: "against", None: "open"}
 
 
-def print_overview(paper: Document) -> None:
+def print_overview(paper: "PaperResult") -> None:
     """The report's first screen, for one paper."""
-    overview = paper["overview"]
-    typer.secho(paper["name"], bold=True)
-    typer.echo("\n".join([*overview["sentences"], *overview["headlines"], ""]))
+    overview = paper.overview
+    assert overview, "Only a file of the first release has none."
+    typer.secho(paper.name, bold=True)
+    typer.echo("\n".join([*overview.sentences, *overview.headlines, ""]))
     rows = [
         (
-            row["name"],
-            _WORDS.get(row["verdict"], row["verdict"]),
-            *(_cell(row[column]) for column in ("proved", "simulated", "measured")),
+            row.name,
+            _WORDS.get(row.verdict, row.verdict),
+            *map(_cell, (row.proved, row.simulated, row.measured)),
         )
-        for row in overview["main_results"]
+        for row in overview.main_results
     ]
     print_table(("Main result", "Verdict", "Proved", "Simulated", "Measured"), rows)
 
 
-def print_claims(claims: list[Document]) -> None:
+def print_claims(claims: list["ClaimResult"]) -> None:
     print_table(
         ("Claim", "Weight", "Verdict", "Evidence", "What it says"),
         (
-            (each["id"], each["weight"], each["verdict"], each["evidence"] or "", each["title"])
+            (each.id, str(each.weight), each.verdict, each.evidence or "", each.title)
             for each in claims
         ),
     )
     for each in claims:
-        if each["reason"]:
-            typer.echo(f"{each['id']} is undecided. {each['reason']}")
-        elif each["location"] == "your own" and each["verdict"] == "holds":
-            typer.echo(f"{each['id']} holds for {each['scope']}.")
+        if each.reason:
+            typer.echo(f"{each.id} is undecided. {each.reason}")
+        elif each.location == "your own" and each.verdict == "holds":
+            typer.echo(f"{each.id} holds for {each.scope}.")
 
 
-def _cell(cell: Document | None) -> str:
+def _cell(cell: "Entry | None") -> str:
     if cell is None:
         return "-"
-    return _MARKS[cell["supports"]] + (f" (stored: {cell['stored']})" if cell["stored"] else "")
+    return _MARKS[cell.supports] + (f" (stored: {cell.stored})" if cell.stored else "")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Assessment
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import Test, against_estimate, exactly, numerically
+from labelnoise.paper_checks.results import Assessment
 from labelnoise.simulate.results import Simulation
 from labelnoise.simulate.simulator import simulate_world
 from labelnoise.theory.examples import WORLDS

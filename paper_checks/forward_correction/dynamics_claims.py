@@ -7,17 +7,10 @@ import numpy as np
 import sympy as sp
 from scipy.special import softmax
 
-from labelnoise.paper_checks.claim import (
-    Assessment,
-    Check,
-    Claim,
-    Correction,
-    CrossCheck,
-    Evidence,
-    Twin,
-)
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, exactly, numerically
+from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck, Evidence
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.flow import logit_gradient, simplex_velocity, trajectory
 from labelnoise.theory.probability import Array, argmax, as_numbers

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, CrossCheck, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import (
     Relation,
@@ -18,6 +18,7 @@ from labelnoise.paper_checks.evidence import (
     numerically,
 )
 from labelnoise.paper_checks.forward_correction.studies import ESCAPES
+from labelnoise.paper_checks.results import Assessment, CrossCheck
 from labelnoise.simulate.bridge import simulate_bridge
 from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.bridge import annotators_needed, exact_bridge

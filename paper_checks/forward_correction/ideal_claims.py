@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.forward_correction import definitions
@@ -18,6 +18,7 @@ from labelnoise.paper_checks.forward_correction.cases import (
     on_worlds,
     symmetric_rate,
 )
+from labelnoise.paper_checks.results import Assessment, Correction
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.metrics import ece
 from labelnoise.theory.predictions import ideal, score, signed_gaps, uncertainty

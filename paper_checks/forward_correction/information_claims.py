@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.forward_correction.cases import by_simulation, on_worlds
+from labelnoise.paper_checks.results import Assessment, Correction
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import information
 from labelnoise.theory.probability import Array

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labelnoise.experiments.suites.results import SuiteResult, TheoryFinding
-from labelnoise.paper_checks.stored import Observation, read_study, read_suite
+from labelnoise.experiments.suites.results import TheoryFinding
+from labelnoise.paper_checks.results import Observation
+from labelnoise.paper_checks.stored import read_study, read_suite
 from labelnoise.simulate.intervals import across_runs
 
 # The predictions, in the words of a suite's findings.
@@ -63,7 +64,7 @@ def _against_the_theorem(prediction: str, quantity: str) -> Iterator[Observation
 
 
 def _findings(prediction: str) -> Iterator[tuple[str, TheoryFinding]]:
-    digits = SuiteResult.model_validate(read_study("digits").result)
-    for result in (*map(read_suite, MEMORIZING_SUITES), digits):
+    digits = read_study("digits").studies.digits
+    for result in filter(None, (*map(read_suite, MEMORIZING_SUITES), digits)):
         for place in result.theory:
             yield from ((result.name, f) for f in place.findings if f.prediction == prediction)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import (
     Relation,
@@ -25,6 +25,7 @@ from labelnoise.paper_checks.forward_correction.cases import (
     simulation,
     symmetric_rate,
 )
+from labelnoise.paper_checks.results import Assessment
 from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.examples import BIRD_DOG_CAT_T, WORLDS
 from labelnoise.theory.memorization import gain_and_loss, overfitted_map, recovery_rates

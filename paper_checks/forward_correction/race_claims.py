@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import (
     Relation,
@@ -15,6 +15,7 @@ from labelnoise.paper_checks.evidence import (
     exactly,
     numerically,
 )
+from labelnoise.paper_checks.results import Assessment
 from labelnoise.theory import race
 from labelnoise.theory.proofs import race as proofs
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation, Test, exactly
 from labelnoise.paper_checks.forward_correction import observations
+from labelnoise.paper_checks.results import Correction
 from labelnoise.simulate.noise import noise_matrix
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.transition import exact_rank

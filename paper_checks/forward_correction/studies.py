@@ -1,18 +1,31 @@
-"""The computations behind the report's figures. Each returns plain data, to be stored."""
+"""The computations behind the report's figures. Each returns a record, to be stored."""
 
 from collections.abc import Callable
 from dataclasses import asdict
 from fractions import Fraction
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from labelnoise.experiments.suites.results import Request, SuiteResult
 from labelnoise.paper_checks.context import Context
+from labelnoise.paper_checks.study_results import (
+    AnnotatorsNeeded,
+    BridgeCurve,
+    BridgeStudy,
+    EscapeCurve,
+    EscapeStudy,
+    FlowPanel,
+    GainLossStudy,
+    NoiseRateStudy,
+    RatePanel,
+    SimplexStudy,
+)
 from labelnoise.simulate.bridge import TRIALS, simulate_bridge
 from labelnoise.simulate.simulator import simulate_world
-from labelnoise.storage.documents import Document
+from labelnoise.storage.documents import as_stored
+from labelnoise.storage.records import Record
 from labelnoise.theory import flow
 from labelnoise.theory.bridge import annotators_needed, exact_bridge, is_short_sum
 from labelnoise.theory.examples import WORLDS
@@ -32,7 +45,7 @@ ESCAPES = (
 )
 
 
-def simplex(_: Context) -> Document:
+def simplex(_: Context) -> SimplexStudy:
     """The flow for the worked example's labels Dog and Cat, whose optimum is another class."""
     steps = 60
     grid = np.array([(a, b, steps - a - b) for a in range(steps + 1) for b in range(steps + 1 - a)])
@@ -52,38 +65,39 @@ def simplex(_: Context) -> Document:
     for label in (1, 2):
         column = _PAPER.given_T[:, label].astype(float)
         panels.append(
-            {
-                "noisy": label,
-                "optimum": overfitted_map(_PAPER.given_T)[label],
-                "column": column,
-                "gradient_norm": np.linalg.norm(flow.logit_gradient(points, column), axis=1).round(
-                    6
-                ),
-                "velocity": flow.simplex_velocity(arrows, column).round(7),
-                "trajectories": [
-                    flow.trajectory(column, start, times).round(4) for start in starts
+            FlowPanel(
+                noisy=label,
+                optimum=overfitted_map(_PAPER.given_T)[label],
+                column=column.tolist(),
+                gradient_norm=np.linalg.norm(flow.logit_gradient(points, column), axis=1)
+                .round(6)
+                .tolist(),
+                velocity=flow.simplex_velocity(arrows, column).round(7).tolist(),
+                trajectories=[
+                    flow.trajectory(column, start, times).round(4).tolist() for start in starts
                 ],
-            }
+            )
         )
-    return {
-        "classes": _PAPER.classes,
-        "points": points.round(4),
-        "arrows": arrows.round(4),
-        "panels": panels,
-    }
+    return SimplexStudy(
+        classes=list(_PAPER.classes),
+        points=points.round(4).tolist(),
+        arrows=arrows.round(4).tolist(),
+        panels=panels,
+    )
 
 
-def gain_loss(_: Context) -> Document:
+def gain_loss(_: Context) -> GainLossStudy:
     T = _PAPER.given_T
-    return asdict(gain_and_loss(T)) | {
-        "classes": _PAPER.classes,
-        "T": T,
-        "map": overfitted_map(T),
-        "recovered": recovery_rates(T),
-    }
+    return GainLossStudy(
+        **asdict(gain_and_loss(T)),
+        classes=list(_PAPER.classes),
+        T=T.tolist(),
+        map=overfitted_map(T).tolist(),
+        recovered=recovery_rates(T).tolist(),
+    )
 
 
-def noise_rates(context: Context) -> Document:
+def noise_rates(context: Context) -> NoiseRateStudy:
     """Predictions on a fine grid of rates, and simulations at a few, under two kinds of noise."""
     world, draws = WORLDS["symmetric"].in_floats(), 10**7
     noises = {
@@ -93,72 +107,74 @@ def noise_rates(context: Context) -> Document:
     panels = []
     for name, (highest, matrix) in noises.items():
         rates, tried = np.linspace(0, highest, 129), np.linspace(0.03, highest - 0.05, 7)
+        predicted = [predict(world.with_noise(matrix(rate))) for rate in rates]
+        simulated = [
+            simulate_world(world.with_noise(matrix(rate)), draws, context.rng(f"{name} {rate}"))
+            for rate in tried
+        ]
         panels.append(
-            {
-                "noise": name,
-                "rates": rates,
-                "predicted": [predict(world.with_noise(matrix(rate))) for rate in rates],
-                "simulated_rates": tried,
-                "simulated": [
-                    simulate_world(
-                        world.with_noise(matrix(rate)), draws, context.rng(f"{name} {rate}")
-                    )
-                    for rate in tried
-                ],
-            }
+            RatePanel(
+                noise=name,
+                rates=rates.tolist(),
+                predicted=as_stored(predicted),
+                simulated_rates=tried.tolist(),
+                simulated=as_stored(simulated),
+            )
         )
-    return {"draws": draws, "panels": panels}
+    return NoiseRateStudy(draws=draws, panels=panels)
 
 
-def bridge(context: Context) -> Document:
+def bridge(context: Context) -> BridgeStudy:
     name = "instance-dependent"
     world = WORLDS[name]
-    curves: Document = {scheme: {"exact": [], "simulated": []} for scheme in SCHEMES}
-    for scheme, labels in product(
-        SCHEMES, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 1024, 4096)
-    ):
-        if is_short_sum(world, labels):
-            curves[scheme]["exact"].append(exact_bridge(world, labels, scheme))
-        else:
-            seed = context.rng(f"{scheme} {labels}")
-            curves[scheme]["simulated"].append(simulate_bridge(world, labels, scheme, seed=seed))
+    counts = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 1024, 4096)
+    curves = {
+        scheme: BridgeCurve(
+            exact=[exact_bridge(world, n, scheme) for n in counts if is_short_sum(world, n)],
+            simulated=[
+                simulate_bridge(world, n, scheme, seed=context.rng(f"{scheme} {n}"))
+                for n in counts
+                if not is_short_sum(world, n)
+            ],
+        )
+        for scheme in SCHEMES
+    }
     needed = {
-        other: {about: annotators_needed(each, about=about) for about in ("label", "hypothesis")}
+        other: AnnotatorsNeeded(
+            label=annotators_needed(each, about="label"),
+            hypothesis=annotators_needed(each, about="hypothesis"),
+        )
         for other, each in WORLDS.items()
     }
-    return {
-        "world": name,
-        "trials": TRIALS,
-        "limits": predict(world),
-        "curves": curves,
-        "annotators_needed": needed,
-    }
+    limits = as_stored(predict(world))
+    return BridgeStudy(
+        world=name, trials=TRIALS, limits=limits, curves=curves, annotators_needed=needed
+    )
 
 
-def escape(_: Context) -> Document:
-    margins, solved_at = np.linspace(0.5, 14, 55), np.arange(1.0, 15)
+def escape(_: Context) -> EscapeStudy:
+    margins, solved_at = np.linspace(0.5, 14, 55).tolist(), np.arange(1.0, 15).tolist()
     curves = [
-        {
-            "name": name,
-            "law": [flow.escape_time(column, vertex, m) for m in margins],
-            "solved": [flow.solved_escape_time(column, vertex, m) for m in solved_at],
-        }
+        EscapeCurve(
+            name=name,
+            law=[flow.escape_time(column, vertex, m) for m in margins],
+            solved=[flow.solved_escape_time(column, vertex, m) for m in solved_at],
+        )
         for name, column, vertex in ESCAPES
     ]
-    return {"margins": margins, "solved_margins": solved_at, "curves": curves}
+    return EscapeStudy(margins=margins, solved_margins=solved_at, curves=curves)
 
 
-def digits(context: Context) -> Document:
+def digits(context: Context) -> SuiteResult:
     # Imported here so that the other studies do not wait for torch.
-    from labelnoise.experiments.suites.results import Request
     from labelnoise.experiments.suites.runner import run_suite
     from labelnoise.paper_checks.reproduce import find_suite
 
     suite = find_suite("fc-digits", Request(), first_seed=context.seed)
     with TemporaryDirectory() as folder:
-        return run_suite(suite, Path(folder), context.execution).to_document()
+        return run_suite(suite, Path(folder), context.execution)
 
 
-STUDIES: dict[str, Callable[[Context], Document]] = {
+STUDIES: dict[str, Callable[[Context], Record]] = {
     study.__name__: study for study in (noise_rates, gain_loss, simplex, digits, escape, bridge)
 }

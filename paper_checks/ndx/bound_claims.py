@@ -8,19 +8,12 @@ import numpy as np
 import sympy as sp
 from scipy.special import expit
 
-from labelnoise.paper_checks.claim import (
-    Assessment,
-    Check,
-    Claim,
-    Correction,
-    CrossCheck,
-    Evidence,
-    Twin,
-)
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on, rationals
 from labelnoise.paper_checks.ndx.published import LAMBDAS
+from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck, Evidence
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
 from labelnoise.theory.ndx_logistic import h, lam, logistic_terms
 from labelnoise.theory.probability import Array

@@ -5,9 +5,9 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.paper_checks.claim import Evidence
 from labelnoise.paper_checks.evidence import Test, exactly
 from labelnoise.paper_checks.ndx.published import BETAS, LAMBDAS
+from labelnoise.paper_checks.results import Evidence
 
 Case = dict[str, Any]
 

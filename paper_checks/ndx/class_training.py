@@ -11,7 +11,7 @@ from labelnoise.methods.ndx.links import Link
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx.class_worlds import WORLDS
 from labelnoise.paper_checks.ndx.trainings import MakeCriterion, compare_losses
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.study_results import LeadStudy
 from labelnoise.theory.losses.registry import LOSSES
 from labelnoise.theory.ndx_classes import ndx_class_terms
 
@@ -49,5 +49,5 @@ _LOSSES: dict[str, MakeCriterion] = {
 }
 
 
-def compare_methods(context: Context) -> Document:
+def compare_methods(context: Context) -> LeadStudy:
     return compare_losses(context, WORLDS, _LOSSES)

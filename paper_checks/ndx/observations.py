@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from labelnoise.paper_checks.stored import Observation, read_suite
+from labelnoise.paper_checks.results import Observation
+from labelnoise.paper_checks.stored import read_suite
 
 _SUITE, _PLAIN = "ndx-table3", "Normal"
 

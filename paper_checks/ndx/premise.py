@@ -11,7 +11,7 @@ from labelnoise.methods.ndx.loss import NDXLoss
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx.bias import NOISES, noisy_world
 from labelnoise.paper_checks.ndx.trainings import MakeCriterion, compare_losses
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.study_results import LeadStudy
 from labelnoise.theory.losses.registry import LOSSES
 
 
@@ -44,6 +44,6 @@ _LOSSES: dict[str, MakeCriterion] = {
 }
 
 
-def compare_methods(context: Context) -> Document:
+def compare_methods(context: Context) -> LeadStudy:
     """The uniform world is what Xia et al.'s procedure gives with two classes."""
     return compare_losses(context, {noise: noisy_world(noise) for noise in NOISES}, _LOSSES)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import Relation, against_bound, exactly, numerically
 from labelnoise.paper_checks.ndx.cases import Case
+from labelnoise.paper_checks.results import Assessment, Correction
 from labelnoise.simulate.intervals import Interval, mean_and_radius
 from labelnoise.theory.probability import Array, as_numbers
 from labelnoise.theory.proofs.ndx_risk import noisy_posterior

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from scipy.optimize import minimize
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Correction, CrossCheck, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import (
     Relation,
@@ -20,6 +20,7 @@ from labelnoise.paper_checks.evidence import (
 )
 from labelnoise.paper_checks.ndx.bias import DRAWS, NOISES, bias_of, finite_world
 from labelnoise.paper_checks.ndx.cases import Case, on, rationals
+from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck
 from labelnoise.simulate.binary_worlds import flip_matrices
 from labelnoise.theory.predictions import score
 from labelnoise.theory.probability import as_numbers

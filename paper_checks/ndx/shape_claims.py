@@ -5,10 +5,11 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.paper_checks.claim import Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation, by_proof
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
 from labelnoise.paper_checks.ndx.published import BETAS
+from labelnoise.paper_checks.results import Correction
 from labelnoise.theory.ndx_logistic import (
     FLIP_RATE,
     beta,

@@ -1,6 +1,7 @@
-"""The computations behind the NDX figures. Each returns plain data, to be stored."""
+"""The computations behind the NDX figures. Each returns a record, to be stored."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 
 import numpy as np
 from scipy.optimize import brentq
@@ -9,12 +10,21 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx import bias
 from labelnoise.paper_checks.ndx.cases import PAIRS
 from labelnoise.paper_checks.ndx.published import BETAS, CHOSEN_PAIRS
-from labelnoise.storage.documents import Document
+from labelnoise.paper_checks.study_results import (
+    BiasStudy,
+    CalibrationStudy,
+    Certified,
+    GridPair,
+    LeadStudy,
+    LossCurves,
+    LossShapeStudy,
+)
+from labelnoise.storage.records import Record
 from labelnoise.theory.ndx_logistic import logistic_terms, on_margins, regularized
 from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 
 
-def ndx_loss(_: Context) -> Document:
+def ndx_loss(_: Context) -> LossShapeStudy:
     margins = np.linspace(-5, 5, 1000)
     denominator = on_margins(lambda side: logistic_terms(side).denominator)
     curves = {
@@ -25,58 +35,64 @@ def ndx_loss(_: Context) -> Document:
     }
     poles = {beta: brentq(denominator, 0, 1, args=(1, beta)) for beta in BETAS if beta > 1}
     pairs = [
-        {"lam": lam, "beta": beta, "pole": poles.get(beta)}
-        | {name: curve(margins, lam, beta).round(5) for name, curve in curves.items()}
+        LossCurves(
+            lam=lam,
+            beta=beta,
+            pole=poles.get(beta),
+            **{name: curve(margins, lam, beta).round(5).tolist() for name, curve in curves.items()},
+        )
         for lam, beta in ((0.01, 20), (1, 3), (1, 1))
     ]
-    return {"margins": margins.round(5), "pairs": pairs, "poles": poles}
+    return LossShapeStudy(margins=margins.round(5).tolist(), pairs=pairs, poles=poles)
 
 
-def ndx_calibration(_: Context) -> Document:
+def ndx_calibration(_: Context) -> CalibrationStudy:
     lambdas, betas = np.geomspace(0.005, 20, 60), np.geomspace(0.7, 70, 50)
     chosen = [(float(lam), beta) for pairs in CHOSEN_PAIRS.values() for lam, beta in pairs]
     pairs = [
-        {"lam": float(pair["λ"]), "beta": pair["β"], "certificate": certify(pair["λ"], pair["β"])}
-        | {
-            "threshold": threshold(float(pair["λ"]), pair["β"]),
-            "chosen": (float(pair["λ"]), pair["β"]) in chosen,
-        }
+        GridPair(
+            lam=float(pair["λ"]),
+            beta=pair["β"],
+            certificate=Certified(**asdict(certify(pair["λ"], pair["β"]))),
+            threshold=threshold(float(pair["λ"]), pair["β"]),
+            chosen=(float(pair["λ"]), pair["β"]) in chosen,
+        )
         for pair in PAIRS
     ]
     thresholds = np.array([[threshold(lam, beta) for beta in betas] for lam in lambdas])
-    failing = sum(certify(pair["λ"], pair["β"]).calibrated is False for pair in PAIRS)
-    return {
-        "lambdas": lambdas,
-        "betas": betas,
-        "thresholds": thresholds.round(4),
-        "pairs": pairs,
-        "headline": "Our own question: as printed, the trained loss is not classification-"
+    failing = sum(pair.certificate.calibrated is False for pair in pairs)
+    return CalibrationStudy(
+        lambdas=lambdas.tolist(),
+        betas=betas.tolist(),
+        thresholds=thresholds.round(4).tolist(),
+        pairs=pairs,
+        headline="Our own question: as printed, the trained loss is not classification-"
         f"calibrated for {failing} of its {len(PAIRS)} settings.",
-    }
+    )
 
 
-def ndx_bias(context: Context) -> Document:
+def ndx_bias(context: Context) -> BiasStudy:
     biases = {
         noise: {loss: context.once(bias.bias_of, noise, loss) for loss in bias.LOSSES}
         for noise in bias.NOISES
     }
-    return {"draws": bias.DRAWS, "biases": biases}
+    return BiasStudy(draws=bias.DRAWS, biases=biases)
 
 
-def ndx_premise(context: Context) -> Document:
+def ndx_premise(context: Context) -> LeadStudy:
     # Imported here so that the other studies do not wait for torch.
     from labelnoise.paper_checks.ndx.premise import compare_methods
 
     return compare_methods(context)
 
 
-def ndx_classes(context: Context) -> Document:
+def ndx_classes(context: Context) -> LeadStudy:
     from labelnoise.paper_checks.ndx.class_training import compare_methods
 
     return compare_methods(context)
 
 
-STUDIES: dict[str, Callable[[Context], Document]] = {
+STUDIES: dict[str, Callable[[Context], Record]] = {
     study.__name__: study
     for study in (ndx_loss, ndx_calibration, ndx_bias, ndx_premise, ndx_classes)
 }

@@ -5,10 +5,11 @@ from fractions import Fraction
 from statistics import mean, median, variance
 from typing import Any
 
-from labelnoise.paper_checks.claim import Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation
 from labelnoise.paper_checks.ndx import observations, published
 from labelnoise.paper_checks.ndx.cases import Case, on
+from labelnoise.paper_checks.results import Correction
 
 Statement = Callable[[Case], Relation | None]
 

@@ -25,9 +25,9 @@ from labelnoise.methods.algorithms.supervised import Criterion, Supervised
 from labelnoise.methods.training.inputs import InMemory
 from labelnoise.methods.training.loop import Optimization, Trainer
 from labelnoise.paper_checks.context import Context
+from labelnoise.paper_checks.study_results import Lead, LeadStudy, TrainingSettings, WorldLeads
 from labelnoise.simulate.continuous_worlds import ContinuousWorld
 from labelnoise.simulate.intervals import Interval
-from labelnoise.storage.documents import Document
 from labelnoise.theory.probability import pick
 
 SEEDS, TRAIN_SIZE, TEST_SIZE = 6, 2000, 20_000
@@ -80,7 +80,7 @@ class WorldCell(Cell):
 
 def compare_losses(
     context: Context, worlds: Mapping[str, ContinuousWorld], losses: Mapping[str, MakeCriterion]
-) -> Document:
+) -> LeadStudy:
     """Each method's clean accuracy, and its paired lead over no correction, in each world."""
     cells = [
         WorldCell(
@@ -100,15 +100,18 @@ def compare_losses(
     if result.has_failures:
         raise ValueError(result.notes[0])
     noises = {
-        name: {"flipped": rows[0].noise_rate, "methods": {row.method: _lead(row) for row in rows}}
+        name: WorldLeads(
+            flipped=rows[0].noise_rate or 0, methods={row.method: _lead(row) for row in rows}
+        )
         for (name, _), rows in result.places.items()
     }
-    settings = {"seeds": SEEDS, "train_size": TRAIN_SIZE, "epochs": EPOCHS, "warm_up": WARM_UP}
-    return {"settings": settings, "noises": noises}
+    settings = TrainingSettings(seeds=SEEDS, train_size=TRAIN_SIZE, epochs=EPOCHS, warm_up=WARM_UP)
+    return LeadStudy(settings=settings, noises=noises)
 
 
-def _lead(row: Row) -> Document:
-    return {
-        name: Interval(*(getattr(each, end, 0) / 100 for end in ("mean", "low", "high")))
-        for name, each in (("accuracy", row), ("lead", row.differences.get(_PLAIN)))
-    }
+def _lead(row: Row) -> Lead:
+    accuracy, lead = (
+        Interval(*(getattr(each, end, 0) / 100 for end in ("mean", "low", "high")))
+        for each in (row, row.differences.get(_PLAIN))
+    )
+    return Lead(accuracy=accuracy, lead=lead)

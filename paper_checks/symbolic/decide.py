@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from labelnoise.paper_checks.claim import Assessment
+from labelnoise.paper_checks.results import Assessment
 from labelnoise.paper_checks.symbolic import matrices
 from labelnoise.paper_checks.symbolic.scalars import (
     BRIEFLY,

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from labelnoise.paper_checks.symbolic.statements import Statement
-from labelnoise.theory.proofs.proof import Step
+from labelnoise.theory.proofs.step import Step
 
 _LARGEST = 4
 

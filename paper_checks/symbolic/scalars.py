@@ -9,9 +9,10 @@ from sympy.core.assumptions import check_assumptions
 
 from labelnoise.paper_checks.symbolic.polynomials import Polynomials
 from labelnoise.paper_checks.symbolic.statements import Decision, Statement, definedness, unknowns
-from labelnoise.theory.proofs.proof import Step, implication
+from labelnoise.theory.proofs.proof import implication
 from labelnoise.theory.proofs.signs import Span, is_continuous, is_positive
 from labelnoise.theory.proofs.solver import find_point
+from labelnoise.theory.proofs.step import Step
 
 BRIEFLY, FULLY = 300_000, 20_000_000
 """How hard z3 tries, in its own units of work, which do not depend on the machine's speed."""

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from labelnoise.theory.proofs.proof import Step
+from labelnoise.theory.proofs.step import Step
 
 # A description takes the first of each row that a symbol has.
 _KINDS = (

@@ -10,7 +10,7 @@ from sympy.core.assumptions import check_assumptions
 
 from labelnoise.paper_checks.symbolic.scalars import BRIEFLY, by_z3, follows
 from labelnoise.paper_checks.symbolic.statements import Statement, unknowns
-from labelnoise.theory.proofs.proof import Step
+from labelnoise.theory.proofs.step import Step
 from labelnoise.theory.proofs.sums import by_linearity, written_out
 
 _MOST_CONSTRAINTS = 2

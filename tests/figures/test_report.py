@@ -189,3 +189,10 @@ def test_an_edited_file_is_blamed_and_a_bug_in_a_plot_is_not(cli, tmp_path, monk
     monkeypatch.setattr("labelnoise.figures.style.Figure", lambda **_: {}["our bug"])
     with pytest.raises(KeyError, match="our bug"):
         cli("figures", tmp_path)
+
+
+def test_an_edited_study_is_blamed_on_the_file(cli, tmp_path):
+    stored = json.loads((SAMPLES / "verification/results.json").read_text())
+    del stored["studies"]["gain_loss"]["map"]
+    (tmp_path / "results.json").write_text(json.dumps(stored))
+    assert "was edited (at studies.gain_loss.map" in cli("figures", tmp_path).err

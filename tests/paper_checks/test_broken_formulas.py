@@ -115,7 +115,7 @@ def few_cases(monkeypatch):
 
 def verdict(claim):
     regularized.cache_clear()
-    return check_claim(CLAIMS[claim], Context())["verdict"]
+    return check_claim(CLAIMS[claim], Context()).verdict
 
 
 verdict_before = cache(verdict)

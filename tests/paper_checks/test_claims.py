@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from labelnoise.paper_checks.claim import Assessment, Check, Claim, Correction, Twin
+from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import MAX_COMPARISONS, Context
 from labelnoise.paper_checks.papers import CLAIMS
+from labelnoise.paper_checks.results import Assessment, Correction
 from labelnoise.paper_checks.verify import check_claim
 
 
@@ -21,28 +22,28 @@ def findings():
 @pytest.mark.parametrize("name", CLAIMS)
 def test_each_verdict_is_the_one_on_record(findings, name):
     found = findings[name]
-    assert found["verdict"] == CLAIMS[name].recorded
-    for check in found["checks"]:
+    assert found.verdict == CLAIMS[name].recorded
+    for check in found.checks:
         assert check.twin_rejected
         # A check that passes nothing would reject any twin at all.
         assert any(each and each.passed for each in (check.printed, check.corrected)), check.name
-    if found["verdict"] in ("false", "holds_if"):
-        assert found["witness"]["certificate" if found["evidence"] == "proved" else "case"]
-        assert found["correction"]["conclusion"]
-        assert any(check.corrected and check.corrected.passed for check in found["checks"])
+    if found.verdict in ("false", "holds_if"):
+        assert found.witness["certificate" if found.evidence == "proved" else "case"]
+        assert found.correction.conclusion
+        assert any(check.corrected and check.corrected.passed for check in found.checks)
 
 
 @pytest.mark.xdist_group("claims")
 def test_proved_means_that_no_step_is_in_words(findings):
     def in_words(found):
-        checked = (each for check in found["checks"] for each in (check.printed, check.corrected))
+        checked = (each for check in found.checks for each in (check.printed, check.corrected))
         return any(step.by == "words" for each in checked if each for step in each.steps)
 
     argued = {name for name, found in findings.items() if in_words(found)}
-    assert argued == {n for n, found in findings.items() if found["evidence"] == "partly in words"}
+    assert argued == {n for n, found in findings.items() if found.evidence == "partly in words"}
     assert not any(CLAIMS[name].weight == "main" for name in argued)
-    assert findings["fc.information"]["evidence"] == "proved"
-    assert findings["fc.vertex-minimizer"]["evidence"] == "proved"
+    assert findings["fc.information"].evidence == "proved"
+    assert findings["fc.vertex-minimizer"].evidence == "proved"
 
 
 def test_weights_fit_the_claims():
@@ -58,14 +59,14 @@ def test_weights_fit_the_claims():
 
 @pytest.mark.xdist_group("claims")
 def test_the_findings_pages_show_what_the_checks_find(findings):
-    def essentials(found):
+    def essentials(verdict, evidence, witness, **_):
         # The values are left out, since a float's last digits depend on the machine.
-        witness = found["witness"] or {}
-        return found["verdict"], found["evidence"], witness.get("case"), witness.get("certificate")
+        witness = witness or {}
+        return verdict, evidence, witness.get("case"), witness.get("certificate")
 
     digest = json.loads((Path(__file__).parents[2] / "docs/findings/digest.json").read_bytes())
-    assert {name: essentials(found) for name, found in digest["claims"].items()} == {
-        name: essentials(found) for name, found in findings.items()
+    assert {name: essentials(**found) for name, found in digest["claims"].items()} == {
+        name: essentials(**dict(found)) for name, found in findings.items()
     }, "Regenerate the pages: see docs/findings.md."
 
 
@@ -74,7 +75,7 @@ def test_the_correction_for_multiple_comparisons_covers_them_all(findings):
     outcomes = [
         each
         for found in findings.values()
-        for check in found["checks"]
+        for check in found.checks
         for each in (check.printed, check.corrected)
         if each
     ]
@@ -115,7 +116,7 @@ def test_the_verdict_comes_from_the_checks_alone(printed, corrected, twin, condi
         (check,),
         correction=Correction("", "", condition=condition),
     )
-    assert check_claim(claim, Context())["verdict"] == verdict
+    assert check_claim(claim, Context()).verdict == verdict
 
 
 def test_a_changed_verdict_exits_with_one_and_shows_the_computed_verdict(

@@ -1,10 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.paper_checks.overview import counts_by_weight
 from labelnoise.paper_checks.papers import CLAIMS, STUDIES
+from labelnoise.paper_checks.stored import read_study
 from labelnoise.paper_checks.verify import verify
 
 
@@ -15,12 +17,13 @@ def test_the_results_are_the_same_for_any_number_of_workers():
 
 
 def test_a_side_study_is_stored_unless_its_claim_alone_is_named(monkeypatch):
-    monkeypatch.setitem(STUDIES, "ndx_classes", lambda _: {"ran": True})
+    other = read_study("ndx_premise").studies.ndx_premise
+    monkeypatch.setitem(STUDIES, "ndx_classes", lambda _: other)
     stored = verify(["beyond.ndx-[cd]*[hd]"])
-    assert stored["studies"]["ndx_classes"]["noises"]
-    command = stored["stored"]["ndx_classes"]["command"]
+    assert stored.studies.ndx_classes not in (None, other)
+    command = stored.stored["ndx_classes"].command
     fresh = verify([command.removeprefix("labelnoise verify --only ")])
-    assert (fresh["studies"], fresh["stored"]) == ({"ndx_classes": {"ran": True}}, {})
+    assert (fresh.studies.by_name, fresh.stored) == ({"ndx_classes": other}, {})
 
 
 def test_a_claim_that_crashes_is_named(cli, tmp_path, monkeypatch):
@@ -41,20 +44,20 @@ def test_a_claim_that_crashes_is_named(cli, tmp_path, monkeypatch):
     ],
 )
 def test_a_mistake_is_counted_once_and_our_own_questions_never(ids, weight, counts):
-    found = counts_by_weight([vars(CLAIMS[i]) | {"verdict": CLAIMS[i].recorded} for i in ids])
+    found = counts_by_weight(
+        [SimpleNamespace(**vars(CLAIMS[i]), verdict=CLAIMS[i].recorded) for i in ids]
+    )
     assert {name: each for name, each in found.items() if each} == {weight: counts}
 
 
 def test_a_main_results_row_has_the_numbers_of_its_checks():
-    (paper,) = verify(["ndx.auroc-bound", "ndx.generalization-bound"])["papers"]
-    theorem, proposition = paper["overview"]["main_results"]
-    assert theorem["proved"]["number"] == f"{20 / 51:.4f} vs 0"
-    assert float(theorem["simulated"]["number"].removesuffix(" > 0")) == pytest.approx(
-        0.39, abs=0.01
-    )
+    (paper,) = verify(["ndx.auroc-bound", "ndx.generalization-bound"]).papers
+    theorem, proposition = paper.overview.main_results
+    assert theorem.proved.number == f"{20 / 51:.4f} vs 0"
+    assert float(theorem.simulated.number.removesuffix(" > 0")) == pytest.approx(0.39, abs=0.01)
     for row in (theorem, proposition):
-        assert [row[each]["supports"] for each in ("proved", "simulated")] == [False, False]
-    assert paper["overview"]["sentences"] == ["Main results: 2 are false as printed."]
+        assert [row.proved.supports, row.simulated.supports] == [False, False]
+    assert paper.overview.sentences == ["Main results: 2 are false as printed."]
 
 
 def test_the_terminal_gets_a_summary_and_the_list_only_on_request(cli, tmp_path, monkeypatch):

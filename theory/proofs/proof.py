@@ -5,27 +5,13 @@ a sum, and the first-derivative test. Whatever a rule needs is checked at each u
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
 from labelnoise.theory.proofs.solver import decide
-
-
-@dataclass(frozen=True)
-class Step:
-    """A step by "sympy" or "z3" is a test that can fail, and the others cannot.
-
-    A "computed" step shows what sympy worked out. One in "words" is an argument of ours.
-    """
-
-    text: str
-    latex: str | None
-    by: Literal["definition", "computed", "sympy", "z3", "words"]
-    passed: bool | None = True
-    counterexample: dict[str, str] | None = None
+from labelnoise.theory.proofs.step import Step
 
 
 class Proof:

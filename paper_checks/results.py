@@ -1,0 +1,199 @@
+"""What a verification found. The report and the terminal read these records and nothing else.
+
+A field with a default was added after the first release, whose files lack it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from labelnoise.experiments.suites.results import SuiteResult
+from labelnoise.paper_checks.study_results import Studies
+from labelnoise.storage.documents import Document
+from labelnoise.storage.records import Machine, Record
+from labelnoise.theory.proofs.step import Step
+
+Verdict = Literal["holds", "holds_if", "false", "undecided", "not_checkable"]
+Evidence = Literal["partly in words", "proved", "exact", "simulated", "measured"]
+"""Of the kinds that a true claim has, it shows the first here: a gap in any proof is said."""
+Weight = Literal["main", "side", "slip", "ours"]
+"""A paper's main result, a side result, a slip of wording or algebra, or a question of our own."""
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """A prediction beside an estimate from `n` draws. An exact figure has no interval or `n`.
+
+    With `is_bound`, the prediction is an upper bound and not a value.
+    """
+
+    label: str
+    predicted: float
+    estimate: float
+    agrees: bool
+    low: float | None = None
+    high: float | None = None
+    n: int | None = None
+    is_bound: bool = False
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What a check found for one statement. If `passed` is None, `reason` may say why."""
+
+    passed: bool | None
+    evidence: Evidence
+    scope: str
+    witness: Document | None = None
+    steps: tuple[Step, ...] = ()
+    comparisons: tuple[CrossCheck, ...] = ()
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What is true instead. With a `condition`, the claim stands once that is added to it."""
+
+    statement: str
+    conclusion: str
+    formula: str | None = None
+    condition: str | None = None
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    printed: Assessment | None
+    corrected: Assessment | None
+    twin: str
+    twin_rejected: bool
+    twin_witness: Document | None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a stored suite found about a claim. `number` is the figure, ready to be shown."""
+
+    suite: str
+    label: str
+    number: str
+    verdict: str
+
+
+class ClaimResult(Record):
+    """A `Claim` as it was stated, its verdict, and the evidence of the check that decided it."""
+
+    # The checks hand over numpy's numbers and truth values, which this turns into Python's.
+    model_config = ConfigDict(revalidate_instances="always")
+
+    id: str
+    location: str
+    title: str
+    statement: str
+    formula: str | None
+    assumptions: str | None
+    remark: str | None
+    recorded: Verdict
+    studies: list[str]
+    stored_suites: list[str] = Field(default_factory=list)
+    weight: Weight | None = None
+    main_result: str | None = None
+    same_mistake_as: str | None = None
+
+    verdict: Verdict
+    evidence: Evidence | None
+    scope: str | None
+    reason: str | None = None
+    witness: Document | None
+    condition: str | None
+    correction: Correction | None
+    checks: list[CheckResult]
+    observations: list[Observation] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One kind of evidence for a main result. `supports` is None where it decides nothing.
+
+    If it comes from stored runs, `number` is the first one's, and `stored` says how all came out.
+    """
+
+    supports: bool | None
+    number: str
+    note: str
+    stored: str | None = None
+
+
+@dataclass(frozen=True)
+class MainResult:
+    """`claim` is the id of the claim with the worst verdict among those that make up the result."""
+
+    name: str
+    claim: str
+    verdict: Verdict
+    condition: str | None
+    proved: Entry | None
+    simulated: Entry | None
+    measured: Entry | None
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`counts` leave out our own questions, and count each mistake and each main result once.
+
+    `sentences` say the counts in words. `headlines` are those of the claims' studies.
+    """
+
+    main_results: list[MainResult]
+    counts: dict[Weight, dict[Verdict, int]]
+    sentences: list[str]
+    headlines: list[str]
+
+
+class PaperResult(Record):
+    """`claims` and `extensions` are the ids of those that were checked."""
+
+    name: str
+    source: str
+    summary: str
+    notation: str
+    claims: list[str]
+    extensions: list[str]
+    overview: Overview | None = None
+
+
+class Origin(Record):
+    """Where a stored study or suite ran, and the command that remakes it."""
+
+    command: str | None
+    seed: int
+    versions: dict[str, str]
+    hardware: dict[str, str | int | None]
+
+
+class VerificationConfig(Record):
+    only: list[str]
+    confidence: float
+    family_confidence: float
+
+
+class Verification(Machine):
+    """`stored` names the studies and suites that were read and not computed."""
+
+    claims: list[ClaimResult]
+    papers: list[PaperResult]
+    studies: Studies
+    suites: dict[str, SuiteResult] = Field(default_factory=dict)
+    stored: dict[str, Origin] = Field(default_factory=dict)
+    config: VerificationConfig
+    seed: int
+
+    @model_validator(mode="after")
+    def _has_what_its_claims_name(self) -> Self:
+        for claim in self.claims:
+            missing = set(claim.studies) - self.studies.by_name.keys()
+            missing |= set(claim.stored_suites) - (self.suites.keys() & self.stored.keys())
+            if missing:
+                raise ValueError(f"the study {min(missing)} is missing")
+        return self
