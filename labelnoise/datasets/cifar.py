@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from labelnoise.datasets.base import Dataset, Split
-from labelnoise.datasets.folders import DataFolders, Remote
+from labelnoise.datasets.downloads import Remote
+from labelnoise.datasets.folders import DataFolders
 from labelnoise.datasets.pickles import load_arrays
 from labelnoise.storage.text import read_text
 from labelnoise.theory.probability import Array

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from labelnoise.datasets.base import Dataset, Split
-from labelnoise.datasets.folders import DataFolders, Remote
+from labelnoise.datasets.downloads import Remote
+from labelnoise.datasets.folders import DataFolders
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.probability import Array
 

@@ -1,28 +1,17 @@
-"""Where data sets are looked for, and their checksummed download."""
+"""Where data sets are looked for."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
-import pooch
+
+from labelnoise.datasets.downloads import Remote, download
 
 
 def cache_folder() -> Path:
     """`$LABELNOISE_CACHE`, or else the user's cache folder."""
     return Path(os.environ.get("LABELNOISE_CACHE") or platformdirs.user_cache_path("labelnoise"))
-
-
-@dataclass(frozen=True)
-class Remote:
-    """A published file, and the MD5 sum that its publisher gives."""
-
-    url: str
-    md5: str
-
-    @property
-    def name(self) -> str:
-        return self.url.rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -53,17 +42,11 @@ class DataFolders:
         by_hand = self._where_to_put(str(Path(subfolder, remote.name)), remote.url)
         if not self.download:
             raise MissingDataError(f"{by_hand} If you are online, --download does that for you.")
-        folder = self.roots[0] / subfolder
         try:
-            return Path(pooch.retrieve(remote.url, f"md5:{remote.md5}", remote.name, folder))
+            return download(remote, self.roots[0] / subfolder)
         except OSError as error:
             raise MissingDataError(
                 f"The download failed ({type(error).__name__}). {by_hand}"
-            ) from error
-        except ValueError as error:
-            raise ValueError(
-                f"{remote.url} did not have the published MD5 sum {remote.md5}, and was discarded. "
-                "Try again."
             ) from error
 
     def _where_to_put(self, name: str, source: str) -> str:

@@ -1,10 +1,6 @@
-import functools
-import hashlib
-import http.server
 import pickle
 import shutil
 import tarfile
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +9,7 @@ import pytest
 import torch
 
 from labelnoise.datasets import cifar
-from labelnoise.datasets.folders import DataFolders, MissingDataError, Remote
+from labelnoise.datasets.folders import DataFolders, MissingDataError
 from labelnoise.datasets.registry import load_dataset
 from labelnoise.simulate.noise import CIFAR100_SUPERCLASSES
 
@@ -97,28 +93,11 @@ def test_the_data_dir_is_searched_before_the_environment(tmp_path, monkeypatch):
     assert DataFolders(tmp_path).find("set") == tmp_path / "variable/set"
 
 
-def test_a_download_is_kept_only_with_the_right_checksum(tmp_path, layout, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_a_missing_archive_is_downloaded_and_read(tmp_path, layout, site):
     archive = publish(tmp_path / "site", layout, "binary", archived=True)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=archive.parent)
-    folders = DataFolders(tmp_path / "data", download=True)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-
-        def load(name, md5):
-            remote = Remote(f"http://127.0.0.1:{server.server_port}/{name}", md5)
-            return cifar.load_cifar(replace(layout, binary_archive=remote), folders)
-
-        with pytest.raises(MissingDataError, match=r"download failed.*put it at"):
-            load("absent.tar.gz", "0" * 32)
-        with pytest.raises(ValueError, match="MD5"):
-            load(archive.name, "0" * 32)
-        assert not list(folders.data_dir.iterdir())
-        assert (
-            load(archive.name, hashlib.md5(archive.read_bytes()).hexdigest()).test.labels.tolist()
-            == LABELS
-        )
-        server.shutdown()
+    layout = replace(layout, binary_archive=site.publish(archive.name, archive.read_bytes()))
+    loaded = cifar.load_cifar(layout, DataFolders(tmp_path / "data", download=True))
+    assert loaded.test.labels.tolist() == LABELS
 
 
 def test_real_cifar10_with_its_human_labels(real_data):
