@@ -1,4 +1,4 @@
-"""The ten method parameters that are also settings of a run.
+"""The method parameters that are also settings of a run.
 
 Any parameter can be written after its method's name, so a new method adds nothing here.
 """
@@ -18,6 +18,8 @@ class MethodSettings(CheckedSettings):
     clean_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
     loss_history: Annotated[int, Field(ge=1, le=100)] = 1
     confidence_penalty: bool = False
+    balanced_batches: Annotated[int, Field(ge=0)] = 0
+    labelled_only: bool = False
     gce_q: Annotated[float, Field(gt=0, le=1)] = 0.7
     loss_weights: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     peer_weight: NonNegativeFloat = 1.0

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from labelnoise import NDXLoss
+from labelnoise.experiments.presets import resolve
 from labelnoise.methods.algorithms.bcn import BCN
 from labelnoise.methods.algorithms.coteaching import cross_update
 from labelnoise.methods.algorithms.dmi import DMI
@@ -68,6 +69,17 @@ def test_sce_adds_the_cross_entropy_with_label_and_prediction_swapped():
     reverse = -p @ np.where(np.eye(3), 0, -4)
     losses = at_each_label("sce", torch.tensor(p).log(), alpha=0.1, beta=2)
     assert losses == pytest.approx(-0.1 * np.log(p) + 2 * reverse)
+
+
+@pytest.mark.parametrize(("method", "alpha"), [("sce", 6), ("apl", 10)])
+def test_sce_and_apl_have_their_published_weights_on_cifar100(method, alpha):
+    def weights(data, **settings):
+        setup = resolve({"data": data, "method": method} | settings)
+        return setup.config.parameters_for(setup.method)
+
+    assert weights("cifar100") == {"alpha": alpha, "beta": 0.1}
+    assert weights("cifar100", loss_weights=[1, 2]) == {"alpha": 1, "beta": 2}
+    assert weights("cifar10") == {}
 
 
 def flipped_in_proportion(clean, log_p):
@@ -193,6 +205,18 @@ def test_bltm_says_so_when_nothing_is_confident_and_then_corrects_nothing():
     with pytest.warns(NothingSelectedWarning):
         columns = method.estimate(np.eye(3), np.full((3, 2), 0.5))
     assert columns.tolist() == [[1, 0], [0, 1], [0, 1]]
+
+
+def test_ptd_takes_its_number_of_parts_and_bltm_its_threshold():
+    rng = np.random.default_rng(0)
+    data, features = labelled(np.arange(40) % 2, 2), rng.random((40, 5))
+    posteriors = np.eye(2)[np.arange(40) // 20] * 0.2 + 0.4
+    one_part = find_method("ptd:parts=1").make(data).estimate(features, posteriors)
+    assert np.ptp(one_part[::2], axis=0) == pytest.approx(0)
+    corrected = find_method("bltm:threshold=0.55").make(data).estimate(features, posteriors)
+    with pytest.warns(NothingSelectedWarning):
+        uncorrected = find_method("bltm").make(data).estimate(features, posteriors)
+    assert corrected.min() > uncorrected.min() == 0
 
 
 def test_a_method_trains_on_plain_cross_entropy_until_its_warm_up_ends():

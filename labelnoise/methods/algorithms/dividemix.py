@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -49,14 +50,26 @@ def clean_probabilities(losses: Array, threshold: float, seed: int) -> Array:
     return np.ones(len(losses))
 
 
+def balanced_sample(labels: Array, classes: int, count: int, rng: np.random.Generator) -> Array:
+    """At most `count` random rows, of which no label has more than its even share."""
+    order, share = rng.permutation(len(labels)), math.ceil(count / classes)
+    rows = np.concatenate([order[labels[order] == label][:share] for label in range(classes)])
+    return rng.permutation(rows)[:count]
+
+
 def sharpen(probabilities: Tensor) -> Tensor:
     return functional.normalize(probabilities**_SHARPENING_POWER, p=1, dim=1)
 
 
 class DivideMix(Supervised):
-    """`lambda_u` weighs the unlabelled loss, and `loss_history` epochs of losses are averaged."""
+    """`lambda_u` weighs the unlabelled loss, and `loss_history` epochs of losses are averaged.
 
-    network_count = 2
+    The last two parameters are the authors' variant for Clothing1M. With `balanced_batches`, a
+    network sees in each epoch only a new class-balanced sample that fills so many batches. With
+    `labelled_only`, the unlabelled examples serve only as partners in the mixing.
+    """
+
+    network_count = passes = 2
     recent_losses: Tensor
 
     def __init__(
@@ -69,7 +82,14 @@ class DivideMix(Supervised):
         clean_threshold: Share = 0.5,
         loss_history: Annotated[int, Field(ge=1, le=100)] = 1,
         confidence_penalty: bool = False,
+        balanced_batches: NonNegativeInt = 0,
+        labelled_only: bool = False,
     ) -> None:
+        if balanced_batches and loss_history > 1:
+            raise ValueError(
+                f"loss_history is {loss_history}, but with balanced_batches each epoch has other "
+                "examples, whose losses cannot be averaged. Set loss_history to 1."
+            )
         super().__init__(data, warmup_epochs=warmup_epochs)
         self.mixup_alpha, self.lambda_u, self.clean_threshold = (
             mixup_alpha,
@@ -77,45 +97,59 @@ class DivideMix(Supervised):
             clean_threshold,
         )
         self.loss_history, self.confidence_penalty = loss_history, confidence_penalty
+        self.balanced_batches, self.labelled_only = balanced_batches, labelled_only
         self.register_buffer("recent_losses", torch.zeros(2, loss_history, len(data.labels)))
 
     def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
         since_warmup = epoch - 1 - self.warmup_epochs
         if since_warmup < 0:
-            for network in (0, 1):
-                yield from self._warm_up(trainer, network, rng)
-            return
-        # The mixtures are fitted on the host, once, before the epoch's first step.
-        trust = [self._trust(trainer, network, since_warmup, rng) for network in (0, 1)]
-        for network in (0, 1):
-            yield from self._mix_match(trainer, network, trust[1 - network], since_warmup, rng)
+            passes = [self._warm_up(trainer, network, rng) for network in (0, 1)]
+        else:
+            # The mixtures are fitted on the host, once, before the epoch's first step.
+            judged = [self._judge(trainer, network, since_warmup, rng) for network in (0, 1)]
+            passes = [
+                self._mix_match(trainer, network, *judged[1 - network], since_warmup, rng)
+                for network in (0, 1)
+            ]
+        for steps in passes:
+            yield from islice(steps, trainer.optimization.max_steps)
+
+    def _epoch_rows(self, batch_size: int, rng: np.random.Generator) -> Array:
+        if not self.balanced_batches:
+            return self.rows
+        labels = self.data.labels.reshape(len(self.rows), -1)[:, 0]
+        return balanced_sample(labels, self.data.classes, self.balanced_batches * batch_size, rng)
 
     def _warm_up(
         self, trainer: Trainer, network: int, rng: np.random.Generator
     ) -> Iterator[Tensor]:
-        for inputs, rows in self.batches(trainer, rng, 2 * trainer.optimization.batch_size):
+        size = 2 * trainer.optimization.batch_size
+        for inputs, rows in self.batches(trainer, rng, size, self._epoch_rows(size, rng)):
             logits = trainer.forward(inputs, network)
             losses = self.criterion(logits, rows)
             if self.confidence_penalty:
                 losses = losses + (logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1)
             yield losses.mean()
 
-    def _trust(
+    def _judge(
         self, trainer: Trainer, network: int, since_warmup: int, rng: np.random.Generator
-    ) -> Array:
-        every_row = upload(self.rows, trainer.backend.device)
-        losses = self.criterion(trainer.predict(self.data.inputs, network), every_row)
+    ) -> tuple[Array, Array]:
+        """The epoch's rows, and each one's chance of having a clean label."""
+        rows = self._epoch_rows(trainer.optimization.batch_size, rng)
+        inputs = self.data.inputs.subset(rows) if self.balanced_batches else self.data.inputs
+        logits = trainer.predict(inputs, network)
+        losses = self.criterion(logits, upload(rows, trainer.backend.device))
         scaled = (losses - losses.min()) / (losses.max() - losses.min()).clamp(min=1e-12)
-        self.recent_losses[network, since_warmup % self.loss_history] = scaled
-        averaged = (
-            self.recent_losses[network, : since_warmup + 1].mean(dim=0).double().cpu().numpy()
-        )
-        return clean_probabilities(averaged, self.clean_threshold, int(rng.integers(2**31)))
+        recent = self.recent_losses[network, :, : len(rows)]
+        recent[since_warmup % self.loss_history] = scaled
+        averaged = recent[: since_warmup + 1].mean(dim=0).double().cpu().numpy()
+        return rows, clean_probabilities(averaged, self.clean_threshold, int(rng.integers(2**31)))
 
     def _mix_match(
         self,
         trainer: Trainer,
         network: int,
+        judged: Array,
         trust: Array,
         since_warmup: int,
         rng: np.random.Generator,
@@ -125,26 +159,27 @@ class DivideMix(Supervised):
         size = min(trainer.optimization.batch_size, int(trusted.sum()))
         steps = math.ceil(trusted.sum() / size)
         # With nothing distrusted, the trusted examples stand in as the unlabelled ones too.
-        pools = (self.rows[trusted], self.rows if trusted.all() else self.rows[~trusted])
+        pools = (np.flatnonzero(trusted), np.flatnonzero(trusted.all() | ~trusted))
         # Both orders wrap around to fill whole batches, so that every step has one shape.
         labelled, unlabelled = (np.resize(rng.permutation(pool), steps * size) for pool in pools)
         views = [
-            self.data.inputs.batches(order, size, rng if self.data.augment else None)
+            self.data.inputs.batches(judged[order], size, rng if self.data.augment else None)
             for order in (labelled, labelled, unlabelled, unlabelled)
         ]
-        rows = upload(labelled, device).view(steps, size)
+        rows = upload(judged[labelled], device).view(steps, size)
         weights = upload(trust[labelled].astype(np.float32), device).view(steps, size, 1)
         partners = upload(rng.permuted(np.tile(np.arange(4 * size), (steps, 1)), axis=1), device)
+        kept = slice(2 * size if self.labelled_only else None)
 
         for step, batch in enumerate(zip(*views, strict=True)):
             inputs = torch.cat(batch)
             targets = self._targets(trainer, network, batch, rows[step], weights[step])
             draw = float(rng.beta(self.mixup_alpha, self.mixup_alpha))
-            own, partner = max(draw, 1 - draw), partners[step]
-            logits = trainer.forward(torch.lerp(inputs[partner], inputs, own), network)
+            own, partner = max(draw, 1 - draw), partners[step, kept]
+            logits = trainer.forward(torch.lerp(inputs[partner], inputs[kept], own), network)
             ramp = min(1.0, (since_warmup + step / steps) / _RAMP_EPOCHS)
-            mixed_targets = torch.lerp(targets[partner], targets, own)
-            yield mix_match_loss(logits, mixed_targets, ramp * self.lambda_u)
+            mixed_targets = torch.lerp(targets[partner], targets[kept], own)
+            yield mix_match_loss(logits, mixed_targets, 2 * size, ramp * self.lambda_u)
 
     def _targets(
         self, trainer: Trainer, network: int, views: tuple[Tensor, ...], rows: Tensor, trust: Tensor
@@ -165,14 +200,15 @@ class DivideMix(Supervised):
         return torch.cat([refined, refined, guessed, guessed])
 
 
-def mix_match_loss(logits: Tensor, targets: Tensor, unlabelled_weight: float) -> Tensor:
-    """The loss of a batch whose first half is labelled and whose second half is not."""
-    half, classes = len(logits) // 2, logits.shape[1]
-    labelled = functional.cross_entropy(logits[:half], targets[:half])
-    unlabelled = functional.mse_loss(logits[half:].softmax(dim=1), targets[half:])
+def mix_match_loss(logits: Tensor, targets: Tensor, labelled: int, lambda_u: float) -> Tensor:
+    """The loss of a batch whose first `labelled` rows are labelled, and any others not."""
+    loss = functional.cross_entropy(logits[:labelled], targets[:labelled])
+    if labelled < len(logits):
+        guesses = functional.mse_loss(logits[labelled:].softmax(dim=1), targets[labelled:])
+        loss = loss + lambda_u * guesses
     log_mean_output = logits.log_softmax(dim=1).logsumexp(dim=0) - math.log(len(logits))
-    divergence_from_uniform = -math.log(classes) - log_mean_output.mean()
-    return labelled + unlabelled_weight * unlabelled + divergence_from_uniform
+    divergence_from_uniform = -math.log(logits.shape[1]) - log_mean_output.mean()
+    return loss + divergence_from_uniform
 
 
 def _published_settings(chosen: Settings) -> Settings:
@@ -180,7 +216,8 @@ def _published_settings(chosen: Settings) -> Settings:
     data, noise = str(chosen.get("data")), str(chosen.get("noise"))
     if data == "clothing1m":
         schedule = {"epochs": 80, "milestones": (40,), "batch_size": 32, "mixup_alpha": 0.5}
-        return schedule | {"warmup_epochs": 1, "lambda_u": 0, "confidence_penalty": True}
+        variant = {"balanced_batches": 1000, "labelled_only": True, "confidence_penalty": True}
+        return schedule | variant | {"warmup_epochs": 1, "lambda_u": 0}
     if not data.startswith("cifar"):
         return {}
     name, _, rate = noise.partition(":")
@@ -188,10 +225,12 @@ def _published_settings(chosen: Settings) -> Settings:
     asymmetric = name in ("cifar10-pairs", "cifar100-superclasses", "cifar100-blocks", "pairflip")
     settings = {"epochs": 300, "milestones": (150,), "batch_size": 64, "mixup_alpha": 4.0}
     settings |= {"confidence_penalty": asymmetric, "loss_history": 5 if percent >= 90 else 1}
+    if percent >= 90:
+        settings["clean_threshold"] = 0.6
     if data == "cifar100":
         return settings | {"warmup_epochs": 30, "lambda_u": 25 if percent <= 20 else 150}
     if percent >= 90:
-        return settings | {"warmup_epochs": 10, "lambda_u": 50, "clean_threshold": 0.6}
+        return settings | {"warmup_epochs": 10, "lambda_u": 50}
     return settings | {"warmup_epochs": 10, "lambda_u": 0 if asymmetric or percent <= 20 else 25}
 
 

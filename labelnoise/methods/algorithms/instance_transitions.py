@@ -1,11 +1,11 @@
 """PTD and BLTM, which estimate a T(x) for each training example from a warmed-up network."""
 
 import warnings
-from typing import cast
+from typing import Annotated, cast
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -23,7 +23,6 @@ from labelnoise.theory.probability import Array
 _LEAST_LIKELIHOOD = 1e-4
 _PARTS, _NMF_ITERATIONS, _PART_FIT_STEPS = 10, 20, 200
 _ANCHOR_PERCENTILES = (97, 99)
-_LARGEST_FLIP_RATE = 0.3
 
 
 class NothingSelectedWarning(UserWarning):
@@ -35,7 +34,7 @@ class _InstanceTransition(Supervised):
 
     likelihoods: Tensor
 
-    def __init__(self, data: TrainingSet, *, warmup_epochs: NonNegativeInt = 10) -> None:
+    def __init__(self, data: TrainingSet, warmup_epochs: int) -> None:
         super().__init__(data, warmup_epochs=warmup_epochs)
         no_noise = functional.one_hot(self.labels, data.classes).float()
         self.register_buffer("likelihoods", no_noise.expand(*data.members, -1, -1).clone())
@@ -55,10 +54,23 @@ class _InstanceTransition(Supervised):
 
 
 class PTD(_InstanceTransition):
-    """Part-dependent transitions (Xia et al., 2020), with the importance-weighted loss."""
+    """Part-dependent transitions (Xia et al., 2020), with the importance-weighted loss.
+
+    The authors' code has 20 `parts` on CIFAR-10, and 10 on their other data.
+    """
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        *,
+        warmup_epochs: NonNegativeInt = 10,
+        parts: Annotated[int, Field(ge=1, le=100)] = _PARTS,
+    ) -> None:
+        super().__init__(data, warmup_epochs)
+        self.parts = parts
 
     def estimate(self, features: Array, posteriors: Array) -> Array:
-        shares = part_shares(features)
+        shares = part_shares(features, self.parts)
         by_part = part_matrices(shares, posteriors)
         columns = np.empty_like(posteriors)
         for label in range(self.data.classes):
@@ -78,12 +90,25 @@ class BLTM(_InstanceTransition):
 
     Confident predictions stand in for Bayes labels. Row k of T(x) is a softmax regression from the
     features to the given label, over the confident examples of class k, or else row k of I.
+
+    A prediction is confident above `threshold`, which is (1 + the largest flip rate) / 2. The
+    default allows for a rate of 0.3. The authors' code has 0.55, for a rate of 0.1.
     """
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        *,
+        warmup_epochs: NonNegativeInt = 10,
+        threshold: Annotated[float, Field(ge=0.5, lt=1)] = 0.65,
+    ) -> None:
+        super().__init__(data, warmup_epochs)
+        self.threshold = threshold
 
     def estimate(self, features: Array, posteriors: Array) -> Array:
         labels, classes = self.data.labels, self.data.classes
         features = StandardScaler().fit_transform(features)
-        confident = posteriors > (1 + _LARGEST_FLIP_RATE) / 2
+        confident = posteriors > self.threshold
         if not confident.any():
             warnings.warn(
                 "BLTM found no confident prediction after its warm-up, so it corrects nothing. "
@@ -108,13 +133,11 @@ class BLTM(_InstanceTransition):
         return self.forward_losses(logits.log_softmax(dim=-1), rows).mean(dim=-1)
 
 
-def part_shares(features: Array) -> Array:
+def part_shares(features: Array, parts: int = _PARTS) -> Array:
     """How much of each example each part makes up, from a non-negative factorization."""
     # The floor gives an example whose units are all silent a share of every part.
     positive = (features - features.min(axis=0).clip(max=0)).clip(1e-6)
-    factorization = NMF(
-        _PARTS, init="random", solver="mu", max_iter=_NMF_ITERATIONS, random_state=0
-    )
+    factorization = NMF(parts, init="random", solver="mu", max_iter=_NMF_ITERATIONS, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         weights = factorization.fit_transform(positive).clip(1e-12)
     return weights / weights.sum(axis=1, keepdims=True)

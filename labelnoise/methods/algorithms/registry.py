@@ -35,7 +35,7 @@ def find_method(method: Any) -> MethodSpec:
     if written and spec.loss:
         # With its parameters written out, a loss is taken as it stands.
         given = {name: float(value) for name, value in spec.loss.parameters.items()}
-        return replace(spec, given=given)
+        return replace(spec, given=given, defaults=None)
     return spec
 
 

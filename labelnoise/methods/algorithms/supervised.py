@@ -14,10 +14,15 @@ from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.losses.per_example import PerExampleLoss
 from labelnoise.methods.training.inputs import shuffled_batches
 from labelnoise.methods.training.loop import Method, Trainer
+from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
+from labelnoise.theory.probability import Array
 
 CROSS_ENTROPY = LOSSES["cross-entropy"]
+
+# From the configs of Ma et al. (2020). The losses' own defaults are their weights for CIFAR-10.
+_CIFAR100_WEIGHTS = {"sce": (6.0, 0.1), "apl": (10.0, 0.1)}
 
 
 class Criterion(nn.Module):
@@ -95,10 +100,15 @@ class Supervised(Method):
         return self.criterion(logits, rows).mean(dim=-1)
 
     def batches(
-        self, trainer: Trainer, rng: np.random.Generator, size: int | None = None
+        self,
+        trainer: Trainer,
+        rng: np.random.Generator,
+        size: int | None = None,
+        rows: Array | None = None,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         size, device = size or trainer.optimization.batch_size, trainer.backend.device
-        return shuffled_batches(self.data.inputs, self.rows, size, rng, self.data.augment, device)
+        rows = self.rows if rows is None else rows
+        return shuffled_batches(self.data.inputs, rows, size, rng, self.data.augment, device)
 
 
 def at_labels(values: Tensor, labels: Tensor) -> Tensor:
@@ -112,12 +122,21 @@ def _on_loss(loss: Loss, data: TrainingSet, **parameters: Any) -> Method:
     return Supervised(data, Criterion(data, loss, **parameters))
 
 
+def _on_cifar100(weights: tuple[float, float], chosen: Settings) -> Settings:
+    return {"loss_weights": weights} if chosen.get("data") == "cifar100" else {}
+
+
 def method_of(loss: Loss) -> MethodSpec:
     """Plain training on any loss."""
+    weights = (
+        None if loss.function is not None else _CIFAR100_WEIGHTS.get(loss.name.partition(":")[0])
+    )
     return MethodSpec(
         loss.name,
         partial(_on_loss, loss),
         loss.grid,
+        defaults=partial(_on_cifar100, weights) if weights else None,
+        origin="Ma et al." if weights else None,
         loss=loss,
         two_classes=loss.two_classes,
         corrects=loss.corrects,
