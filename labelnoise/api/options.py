@@ -1,7 +1,5 @@
 """The keyword arguments that say where and how `train` and `compare` run."""
 
-import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +11,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.config_files import with_matrices_read
-from labelnoise.experiments.execution.options import Execution
+from labelnoise.experiments.execution.options import Execution, deadline_after
 from labelnoise.experiments.own import adopt
 from labelnoise.storage.names import refuse_unknown
 from labelnoise.storage.progress import progress_bars
@@ -35,13 +33,12 @@ class Options(CheckedSettings):
 
     @contextmanager
     def executing(self) -> Iterator[Execution]:
-        minutes = math.inf if self.max_minutes is None else self.max_minutes
         with progress_bars(self.progress) as progress:
             yield Execution(
                 DataFolders(self.data_dir, self.download),
                 self.device,
                 self.compile,
-                time.monotonic() + 60 * minutes,
+                deadline_after(self.max_minutes),
                 progress,
                 self.workers,
                 self.scheduler,

@@ -1,8 +1,6 @@
 """The options that say where, and for how long, a command runs."""
 
-import math
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +22,10 @@ Download = Annotated[
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Compile = Annotated[
     bool | None,
-    typer.Option("--compile/--no-compile", help="Use torch.compile. By default, only on a GPU."),
+    typer.Option(
+        "--compile/--no-compile",
+        help="Use torch.compile. By default, only on a GPU. If it fails, training goes on without.",
+    ),
 ]
 MaxMinutes = Annotated[
     float | None, typer.Option(min=0, help="Pause after the epoch in which this time runs out.")
@@ -32,7 +33,9 @@ MaxMinutes = Annotated[
 Workers = Annotated[
     int | None,
     typer.Option(
-        min=1, metavar="N", help="Local processes. By default, one for each core, or for each GPU."
+        min=1,
+        metavar="N",
+        help="Local processes. By default, one for each core. Networks train one to a GPU.",
     ),
 ]
 Scheduler = Annotated[
@@ -53,7 +56,7 @@ def executing(
     scheduler: str | None = None,
 ) -> Iterator["Execution"]:
     from labelnoise.datasets.folders import DataFolders
-    from labelnoise.experiments.execution.options import Execution
+    from labelnoise.experiments.execution.options import Execution, deadline_after
 
     if scheduler is not None and not scheduler.strip():
         raise ValueError("--scheduler is empty. Give an address, as in tcp://HOST:8786.")
@@ -67,7 +70,7 @@ def executing(
         raise ValueError(f"--data-dir {data_dir} is not a folder. Check the path.")
     # transformers would list an encoder's unused classifier weights on every load.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+    deadline = deadline_after(minutes)
     with progress_bars() as progress:
         folders = DataFolders(data_dir, download)
         yield Execution(folders, device, compile, deadline, progress, workers, scheduler)

@@ -91,6 +91,11 @@ class Setup:
         """The encoder whose cached features are the inputs, if it is not itself trained."""
         return None if self.trains_encoder else self.config.encoder
 
+    @property
+    def uses_gpu(self) -> bool:
+        """Whether a GPU would be of use, which it is not to a model that is no network."""
+        return self.method.rates is None or self.frozen_encoder is not None
+
     def changed(self, **settings: Any) -> "Setup":
         return replace(self, config=self.config.changed(**settings))
 

@@ -1,22 +1,29 @@
 import importlib
+import math
 import os
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
+import cloudpickle
 import psutil
 import pytest
 import torch
 from threadpoolctl import threadpool_limits
 
-from labelnoise.experiments.execution import hardware, pool
+from labelnoise.experiments.execution import cluster, hardware, pool
 from labelnoise.experiments.execution.jobs import Job, run_jobs
 from labelnoise.experiments.execution.options import Execution
+from labelnoise.experiments.execution.parcels import Parcel
+from labelnoise.experiments.suites.search_cells import SearchCell
+from labelnoise.experiments.suites.training_cells import TrainingCell
 from labelnoise.storage.locks import sole_writer
 
 SERIAL = Execution(device="cpu")
@@ -147,17 +154,53 @@ def two_gpus(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("device", "workers", "expected"),
+    ("device", "workers", "networks", "others", "expected"),
     [
-        ("auto", None, ["cuda:0", "cuda:1"]),
-        ("cuda", 8, ["cuda:0", "cuda:1"]),
-        ("cuda:1", 8, ["cuda:1"]),
-        ("auto", 1, ["cuda:0"]),
-        ("cpu", 3, ["cpu"] * 3),
+        ("auto", None, 9, 0, ["cuda:0", "cuda:1"]),
+        ("cuda", 8, 9, 0, ["cuda:0", "cuda:1"]),
+        ("cuda:1", 8, 9, 0, ["cuda:1"]),
+        ("auto", 1, 9, 9, ["cuda:0"]),
+        ("cpu", 3, 9, 0, ["cpu"] * 3),
+        ("cuda:0", None, 0, 9, ["cpu"] * 4),
+        ("cuda:0", None, 9, 9, ["cuda:0", "cpu", "cpu", "cpu"]),
+        ("auto", None, 1, 1, ["cuda:0", "cpu"]),
     ],
 )
-def test_no_two_local_workers_share_a_gpu(two_gpus, device, workers, expected):
-    assert pool.worker_devices(Execution(device=device, workers=workers)) == expected
+def test_no_two_local_workers_share_a_gpu_and_other_jobs_get_the_cores(
+    two_gpus, monkeypatch, device, workers, networks, others, expected
+):
+    monkeypatch.setattr(pool, "cpu_count", lambda: 4)
+    tasks = [Parcel(None, uses_gpu=True)] * networks + [Parcel(None)] * others
+    assert pool.worker_devices(tasks, Execution(device=device, workers=workers)) == expected
+
+
+def test_only_the_jobs_that_use_a_gpu_are_given_one(two_gpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool._Worker, "_new_pool", lambda _: ThreadPoolExecutor(1))
+    jobs = [
+        Job("where", lambda execution: execution.device, {"n": n}, uses_gpu=n in (2, 3))
+        for n in range(7)
+    ]
+    outcomes = run_jobs(jobs, tmp_path, Execution(device="cuda:1", workers=2))
+    assert [each.result for each in outcomes] == ["cpu"] * 2 + ["cuda:1"] * 2 + ["cpu"] * 3
+
+
+@pytest.mark.parametrize("kind", [TrainingCell, SearchCell])
+def test_a_model_that_is_no_network_asks_for_no_gpu(kind):
+    cells = (kind("digits", "none", method) for method in ("gce", "logistic-regression"))
+    assert [cell.jobs(0)[0].uses_gpu for cell in cells] == [True, False]
+
+
+def test_a_cluster_worker_runs_the_tasks_of_all_its_threads_on_one():
+    task = cloudpickle.dumps((lambda _: threading.current_thread().name, SERIAL))
+    names = []
+
+    def run():
+        names.extend(cluster._run_on_worker(task, version("labelnoise"), math.inf))
+
+    for thread in [threading.Thread(target=run) for _ in range(2)]:
+        thread.start()
+        thread.join()
+    assert names[0] == names[1]
 
 
 def test_a_cluster_worker_takes_a_gpu_that_no_other_holds(two_gpus):

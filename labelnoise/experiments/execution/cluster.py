@@ -5,12 +5,11 @@ import logging
 import math
 import pickle
 import re
-import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +19,7 @@ from typing import Any, TypeVar
 
 from labelnoise.experiments.execution.hardware import free_device
 from labelnoise.experiments.execution.options import Execution
+from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
 from labelnoise.storage.extras import import_extra
 from labelnoise.storage.progress import silent
 
@@ -29,13 +29,14 @@ CONNECT_SECONDS = 10
 
 _ADDRESS = re.compile(r"((tcp|tls|wss?|ucxx?)://)?[^/\s]+:(?P<port>\d{1,5})")
 
-# Threads share torch's random state, so a worker with several still runs one task at a time.
-_ONE_AT_A_TIME = threading.Lock()
+# However many threads a worker has, its tasks take turns on this one. Threads share torch's random
+# state, and before torch 2.13, CUDA graphs work only in the first thread that uses them.
+_TASK_THREAD = ThreadPoolExecutor(1)
 
 
 def run_on_cluster(
-    tasks: Sequence[Callable[[Execution], Result]], execution: Execution
-) -> Generator[tuple[int, Result | None], None, None]:
+    tasks: Sequence[Parcel[Result]], execution: Execution
+) -> Generator[tuple[int, Result | Undeliverable | None], None, None]:
     """Yield each task's index and result as it ends. The result is None if it killed its workers.
 
     Checkpoints stay on a worker only while its task lasts. So a task that has started runs to its
@@ -112,9 +113,7 @@ def _warn_of_idle_hardware(client: Any) -> None:
         )
 
 
-def _submit(
-    client: Any, tasks: Sequence[Callable[[Execution], Any]], execution: Execution
-) -> dict[Any, int]:
+def _submit(client: Any, tasks: Sequence[Parcel], execution: Execution) -> dict[Any, int]:
     # A monotonic clock means nothing on another machine.
     start_by = time.time() + execution.deadline - time.monotonic()
     remote = replace(execution, deadline=math.inf, progress=silent)
@@ -123,7 +122,7 @@ def _submit(
         client.submit(
             _run_on_worker,
             # As bytes, so that the scheduler neither looks inside nor imports the task's modules.
-            pickle.dumps((task, remote)),
+            pickle.dumps((task, remote if task.uses_gpu else replace(remote, device="cpu"))),
             release,
             start_by,
             key=(f"labelnoise-{batch}", index),
@@ -140,9 +139,12 @@ def _run_on_worker(pickled: bytes, release: str, start_by: float) -> list[Any]:
             f"A worker has labelnoise {version('labelnoise')}, and this machine has {release}. "
             "Install the same release on all of them."
         )
-    with _ONE_AT_A_TIME:
-        task, execution = pickle.loads(pickled)
-        with free_device(execution.device) as device, TemporaryDirectory() as workspace:
-            if time.time() >= start_by:
-                return []
-            return [task(replace(execution, device=device, workspace=Path(workspace)))]
+    return _TASK_THREAD.submit(_run_task, pickled, start_by).result()
+
+
+def _run_task(pickled: bytes, start_by: float) -> list[Any]:
+    task, execution = pickle.loads(pickled)
+    with free_device(execution.device) as device, TemporaryDirectory() as workspace:
+        if time.time() >= start_by:
+            return []
+        return [task(replace(execution, device=device, workspace=Path(workspace)))]

@@ -38,6 +38,7 @@ class Job:
         returns: The record that the result is, by which a stored one is validated. Without it,
             the result is plain JSON.
         recover: Finds in the jobs' folder a result that was finished but never stored as a job.
+        uses_gpu: Whether it should wait for a GPU, if there are any. Other jobs get the CPU.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Job:
     settings: Document
     returns: type[Record] | None = None
     recover: Callable[[Path], Any] | None = None
+    uses_gpu: bool = False
 
     @property
     def file_name(self) -> str:
@@ -99,7 +101,8 @@ def _run(jobs: dict[Path, Job], execution: Execution, done_before: int) -> dict[
     paths, total = list(jobs), done_before + len(jobs)
     outcomes = {}
     execution.progress("Jobs", done_before, total)
-    with closing(_dispatch([partial(_attempt, job) for job in jobs.values()], execution)) as ended:
+    tasks = [Parcel(partial(_attempt, job), job.uses_gpu) for job in jobs.values()]
+    with closing(_dispatch(tasks, execution)) as ended:
         for index, attempted in ended:
             path, outcome = paths[index], attempted or _WORKER_DIED
             if outcome.status == "finished":
@@ -110,13 +113,13 @@ def _run(jobs: dict[Path, Job], execution: Execution, done_before: int) -> dict[
 
 
 def _dispatch(
-    tasks: Sequence[Callable[[Execution], JobOutcome]], execution: Execution
+    tasks: Sequence[Parcel], execution: Execution
 ) -> Generator[tuple[int, JobOutcome | None], None, None]:
     """Send the tasks to the workers, if there are any, and run here those that cannot travel."""
     here: list[int] = list(range(len(tasks)))
-    if execution.scheduler or (len(tasks) > 1 and len(worker_devices(execution)) > 1):
+    if execution.scheduler or (len(tasks) > 1 and len(worker_devices(tasks, execution)) > 1):
         run, here = run_on_cluster if execution.scheduler else run_in_pool, []
-        with closing(run(list(map(Parcel, tasks)), execution)) as ended:
+        with closing(run(tasks, execution)) as ended:
             for index, outcome in ended:
                 if isinstance(outcome, Undeliverable):
                     here.append(index)
@@ -132,7 +135,8 @@ def _attempt(job: Job, execution: Execution) -> JobOutcome:
     started, cpu_started = time.perf_counter(), time.process_time()
     try:
         with one_thread():
-            alone = replace(execution, workers=1, scheduler=None)
+            device = execution.device if job.uses_gpu else "cpu"
+            alone = replace(execution, device=device, workers=1, scheduler=None)
             result = _typed(job, as_stored(job.compute(alone)), Path(job.name))
     except DiskFullError:
         raise  # It would fail every other job too.

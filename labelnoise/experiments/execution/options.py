@@ -15,8 +15,8 @@ class Execution:
 
     Attributes:
         deadline: A `time.monotonic()` value, after which no further job or epoch starts.
-        workers: How many local processes share the jobs. None is one for each core, or for each
-            GPU. With 1, the jobs run in the calling process.
+        workers: How many local processes share the jobs. None is one for each core, and for the
+            jobs that use a GPU, one for each GPU. With 1, the jobs run in the calling process.
         scheduler: The address of a Dask scheduler, whose workers then run the jobs.
         workspace: Set for a job: the folder that it may keep checkpoints under.
     """
@@ -33,6 +33,10 @@ class Execution:
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
+
+
+def deadline_after(minutes: float | None) -> float:
+    return math.inf if minutes is None else time.monotonic() + 60 * minutes
 
 
 class OutOfTimeError(Exception):

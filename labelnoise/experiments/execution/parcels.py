@@ -20,6 +20,7 @@ class Parcel(Generic[Result]):
     """It is packed only as it is sent, so that a queue of tasks holds one copy of their data."""
 
     task: Callable[[Execution], Result] | None
+    uses_gpu: bool = False
 
     def __call__(self, execution: Execution) -> Result | Undeliverable:
         return self.task(execution) if self.task else Undeliverable()

@@ -17,6 +17,7 @@ from loky.backend import get_context
 
 from labelnoise.experiments.execution.hardware import usable_gpus
 from labelnoise.experiments.execution.options import Execution
+from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
 from labelnoise.storage.progress import silent
 
 Result = TypeVar("Result")
@@ -26,27 +27,34 @@ Result = TypeVar("Result")
 _CONTEXT = get_context("loky")
 
 
-def worker_devices(execution: Execution) -> list[str]:
-    """The device of each worker. No two share a GPU."""
-    gpus = usable_gpus(execution.device)
+def worker_devices(tasks: Sequence[Parcel], execution: Execution) -> list[str]:
+    """The device of each worker. No two share a GPU, and other tasks get the spare cores."""
+    wanted = sum(task.uses_gpu for task in tasks)
+    gpus = usable_gpus(execution.device)[: execution.workers][:wanted]
     # This count respects the limits that containers and Slurm set.
-    return gpus[: execution.workers] or ["cpu"] * (execution.workers or cpu_count())
+    cores = (execution.workers or cpu_count()) - len(gpus)
+    return gpus + ["cpu"] * min(cores, len(tasks) - wanted if gpus else len(tasks))
 
 
 def run_in_pool(
-    tasks: Sequence[Callable[[Execution], Result]], execution: Execution
-) -> Generator[tuple[int, Result | None], None, None]:
+    tasks: Sequence[Parcel[Result]], execution: Execution
+) -> Generator[tuple[int, Result | Undeliverable | None], None, None]:
     """Yield each task's index and result as it ends. The result is None if its process died."""
-    devices = worker_devices(execution)[: len(tasks)]
+    devices = worker_devices(tasks, execution)
     lifeline, our_end = _CONTEXT.Pipe(duplex=False)
     workers = [_Worker(replace(execution, device=device), lifeline) for device in devices]
-    idle, waiting = deque(workers), deque(enumerate(tasks))
-    running: dict[Future[Result], tuple[int, _Worker]] = {}
+    for_gpus, for_any = deque[int](), deque[int]()
+    for index, task in enumerate(tasks):
+        (for_gpus if task.uses_gpu and workers[0].has_gpu else for_any).append(index)
+    idle = deque(workers)
+    running: dict[Future[Result | Undeliverable], tuple[int, _Worker]] = {}
     try:
         while True:
-            while idle and waiting and not execution.out_of_time:
-                worker, (index, task) = idle.popleft(), waiting.popleft()
-                running[worker.start(task)] = index, worker
+            while idle and not execution.out_of_time:
+                worker = idle.popleft()
+                if waiting := (for_gpus if worker.has_gpu and for_gpus else for_any):
+                    index = waiting.popleft()
+                    running[worker.start(tasks[index])] = index, worker
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -68,6 +76,7 @@ class _Worker:
 
     def __init__(self, execution: Execution, lifeline: Connection) -> None:
         self._execution, self._lifeline = replace(execution, progress=silent), lifeline
+        self.has_gpu = execution.device != "cpu"
         self._pool = self._new_pool()
 
     def start(self, task: Callable[[Execution], Result]) -> Future[Result]:

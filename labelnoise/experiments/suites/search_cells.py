@@ -107,7 +107,8 @@ class SearchCell(Cell):
         if fingerprints := fingerprints_of(setup):
             identity["fingerprints"] = fingerprints
         label = f"{self.dataset} {self.noise} {name} seed{seed}"
-        return [Job(label, partial(self.run, setup), identity, SearchOutcome)]
+        run = partial(self.run, setup)
+        return [Job(label, run, identity, SearchOutcome, uses_gpu=setup.uses_gpu)]
 
     def run(self, setup: Setup, execution: Execution) -> SearchOutcome:
         backend = setup.backend(execution.device, compile=False)

@@ -110,6 +110,7 @@ def _job(label: str, setup: Setup) -> Job:
         identity,
         Run,
         recover=partial(_finished_in, folder),
+        uses_gpu=setup.uses_gpu,
     )
 
 
