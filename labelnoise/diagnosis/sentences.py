@@ -48,7 +48,7 @@ def _load(name: str) -> tuple[Any, Any]:
     transformers = import_extra("transformers", "pretrained", "A sentence model")
     try:
         network = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False
+            name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
         )
         if network.main_input_name != "input_ids" or network.config.is_encoder_decoder:
             raise ValueError("It is not a text encoder.")

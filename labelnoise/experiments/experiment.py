@@ -85,12 +85,12 @@ class Experiment:
         loss = loss_trained_by(self.method, self._parameters)
         return with_loss_line(record, loss, self.monitor, self._matrices)
 
-    def new_slice(self) -> Slice:
+    def slice_since(self, first_epoch: int) -> Slice:
         return Slice(
-            first_epoch=len(self.history) + 1,
+            first_epoch=first_epoch,
             device=self.backend.device_name,
             precision=self.backend.precision,
-            compiled=self.backend.compile,
+            compiled=self.trainer.compiled,
             **provenance(),
         )
 

@@ -1,7 +1,7 @@
 """One short check of the tuned training path: its numerics, its speed, and a real NC and FC run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +20,7 @@ from labelnoise.experiments.setups import Setup
 from labelnoise.experiments.splits import fixed_split
 from labelnoise.methods.training.devices import CPU, Backend, has_bfloat16
 from labelnoise.methods.training.inputs import CROP_PADDING, InMemory
+from labelnoise.methods.training.loop import Trainer
 from labelnoise.storage.documents import Document, Format, as_stored
 from labelnoise.storage.provenance import provenance
 
@@ -30,10 +31,13 @@ TARGET_RATIO = 4
 
 # Relative errors. A GPU's float32 convolutions use TF32, which keeps 10 bits, and bfloat16 keeps 7.
 # A rounding that switches a ReLU changes the gradient by far more than it changes the loss.
+# "weights" is their change over `_STEPS` steps, where stale batches give an error of about 1.
 _TOLERANCES = {
-    "float32": {"loss": 2e-3, "gradient": 0.1},
-    "bfloat16": {"loss": 2e-2, "gradient": 0.4},
+    "float32": {"loss": 2e-3, "gradient": 0.1, "weights": 0.3},
+    "bfloat16": {"loss": 2e-2, "gradient": 0.4, "weights": 0.5},
 }
+# A CUDA graph is warmed up in the first step and recorded in the second. Only later ones replay it.
+_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ class _Scale:
 
 
 _ON_GPU = _Scale({"epochs": 30, "milestones": (15, 20)}, timed_epochs=3, seconds_per_run=90)
-_ON_CPU = _Scale({"epochs": 1, "train_size": 64, "test_size": 32, "batch_size": 32}, 1, 0)
+_ON_CPU = _Scale(
+    {"epochs": 1, "width": 16, "train_size": 96, "test_size": 32, "batch_size": 16}, 1, 0
+)
 
 
 def run_gpu_check(data_name: str, execution: Execution) -> Document:
@@ -62,12 +68,10 @@ def run_gpu_check(data_name: str, execution: Execution) -> Document:
         raise ValueError(
             f"{data_name} streams from disk. The check needs cifar10 or fashion-mnist."
         )
-    results: Document = {
-        "device": tuned.device_name,
-        "reduced": not on_gpu,
-        "compiled": tuned.compile,
-    }
-    results["numerics"] = _numerics(setup, data, tuned)
+    numerics, compiled = _numerics(setup, data, tuned)
+    results: Document = {"device": tuned.device_name, "reduced": not on_gpu, "compiled": compiled}
+    results["numerics"] = numerics
+    wanted_compiled, tuned = tuned.compile, replace(tuned, compile=compiled)
     execution.progress("Checking", 1, 4)
     results["speed"] = measure_speed(
         setup, data, data.train.inputs.values.cpu(), tuned, scale.timed_epochs
@@ -88,38 +92,49 @@ def run_gpu_check(data_name: str, execution: Execution) -> Document:
     ]
     if not tuned.bfloat16:
         notes.append("The device has no instructions for bfloat16, so that option was left off.")
+    if wanted_compiled and not compiled:
+        notes.append("torch.compile did not work here, so everything ran without it.")
     if not on_gpu:
         notes.append(
-            "No GPU was used. This shows that the options run, and says nothing about their "
-            "speed on one."
+            "No GPU was used, and the network was narrowed. This shows that the options run, and "
+            "says nothing about their speed on one."
         )
     return as_stored(results | {"notes": notes, "config": config.model_dump()} | provenance())
 
 
-def _numerics(setup: Setup, data: LabelledData, tuned: Backend) -> list[Document]:
-    """The first step's loss and gradient on the device, against the same step on the CPU."""
-    batch = data.train.subset(np.arange(setup.config.batch_size))
+def _numerics(setup: Setup, data: LabelledData, tuned: Backend) -> tuple[list[Document], bool]:
+    """The first steps on the device against the same on the CPU, and whether they were compiled."""
+    few = data.train.subset(np.arange(_STEPS * setup.config.batch_size))
 
-    def first_step(backend: Backend) -> dict[str, Tensor]:
-        on_device = replace(data, train=replace(batch, inputs=batch.inputs.to(backend.device)))
-        trainer = Experiment(setup, on_device, backend).trainer
-        loss = next(trainer.method.losses(trainer, 1, np.random.default_rng(0)))
-        gradients = torch.autograd.grad(loss, list(trainer.networks.parameters()))
-        return {
-            "loss": loss.detach().cpu(),
-            "gradient": torch.cat([each.flatten() for each in gradients]).cpu(),
-        }
+    def trainer_on(backend: Backend) -> Trainer:
+        on_device = replace(data, train=replace(few, inputs=few.inputs.to(backend.device)))
+        return Experiment(setup, on_device, backend).trainer
 
-    reference, comparisons = first_step(CPU), []
+    reference, comparisons = _first_steps(trainer_on(CPU)), []
     for backend in (Backend(tuned.device), tuned):
-        for name, value in first_step(backend).items():
+        trainer = trainer_on(backend)
+        for name, value in _first_steps(trainer).items():
             error = ((value - reference[name]).norm() / reference[name].norm()).item()
             tolerance = _TOLERANCES[backend.precision][name]
-            what = f"{name}, {backend.precision}{', compiled' if backend.compile else ''}"
+            what = f"{name}, {backend.precision}{', compiled' if trainer.compiled else ''}"
             comparisons.append(
                 {"what": what, "error": error, "tolerance": tolerance, "agrees": error <= tolerance}
             )
-    return comparisons
+    return comparisons, trainer.compiled
+
+
+def _first_steps(trainer: Trainer) -> dict[str, Tensor]:
+    """The first loss and gradient, and how far an epoch then moves the weights."""
+    weights = list(trainer.networks.parameters())
+    loss = next(trainer.method.losses(trainer, 1, np.random.default_rng(0)))
+    first = {"loss": _as_vector([loss]), "gradient": _as_vector(torch.autograd.grad(loss, weights))}
+    before = _as_vector(weights)
+    trainer.take_steps(1)
+    return first | {"weights": _as_vector(weights) - before}
+
+
+def _as_vector(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([each.detach().flatten() for each in tensors]).cpu()
 
 
 def measure_speed(

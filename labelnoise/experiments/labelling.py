@@ -41,6 +41,15 @@ class Examples:
     def __len__(self) -> int:
         return len(self.noisy)
 
+    def class_counts(self, groups: int, classes: int) -> Array:
+        """How many examples of each group have each clean class. With η(x), the expected number."""
+        counts = np.zeros((groups, classes))
+        if self.eta is not None:
+            np.add.at(counts, self.groups, self.eta)
+        elif self.clean is not None:
+            np.add.at(counts, (self.groups, self.clean), 1)
+        return counts
+
     def subset(self, rows: Array) -> "Examples":
         clean, eta = (None if known is None else known[rows] for known in (self.clean, self.eta))
         return Examples(self.inputs.subset(rows), self.noisy[rows], self.groups[rows], clean, eta)

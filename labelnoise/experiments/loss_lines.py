@@ -78,11 +78,7 @@ def with_loss_line(
 
 def _joint(examples: Examples, matrices: Array, by_group: bool) -> Array:
     """P(group, noisy label, clean label) over the noise, or with the groups added up."""
-    shares = np.zeros(matrices.shape[:2])
-    if examples.eta is not None:
-        np.add.at(shares, examples.groups, examples.eta / len(examples))
-    elif examples.clean is not None:
-        np.add.at(shares, (examples.groups, examples.clean), 1 / len(examples))
+    shares = examples.class_counts(*matrices.shape[:2]) / len(examples)
     joint = np.einsum("gk,gkj->gjk" if by_group else "gk,gkj->jk", shares, matrices)
     return joint.reshape(-1, *matrices.shape[1:])
 

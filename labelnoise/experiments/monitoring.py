@@ -187,8 +187,7 @@ def predictions(examples: Examples, matrices: Array | None) -> Predictions | Non
         regimes = {"overfitted": asdict(overfitted(world)), "ideal": asdict(ideal(world))}
         return Predictions(**as_stored(regimes), mean_uncertainty=world.expect(uncertainty(world)))
     # The accuracy is linear in η, so each group can stand as one input with its class shares.
-    counts = np.zeros(matrices.shape[:2])
-    np.add.at(counts, (examples.groups, examples.clean), 1)
+    counts = examples.class_counts(*matrices.shape[:2])
     sizes = counts.sum(axis=1)
     used = sizes > 0
     memorized = overfitted(

@@ -104,19 +104,18 @@ def _run_slice(
     experiment: Experiment, record: RunRecord, folder: Path, execution: Execution
 ) -> None:
     """Train until the last epoch or the deadline. The checkpoint is the truth on resuming."""
-    epochs = experiment.config.epochs
-    if len(experiment.history) < epochs:
-        record = record.changed(slices=(*record.slices, experiment.new_slice()))
+    epochs, first = experiment.config.epochs, len(experiment.history) + 1
     lines = list(map(as_line, experiment.history))
 
     def set_status(status: str) -> None:
         escapes = {name: values.tolist() for name, values in experiment.monitor.escapes.items()}
-        write_record(folder, record.changed(status=status, escapes=escapes))
+        slices = record.slices + ((experiment.slice_since(first),) if first <= epochs else ())
+        write_record(folder, record.changed(status=status, escapes=escapes, slices=slices))
 
     set_status("running")
     write_atomically(folder / METRICS_FILE, "".join(lines))
     next_save = 0.0
-    for epoch in range(len(lines) + 1, epochs + 1):
+    for epoch in range(first, epochs + 1):
         execution.progress("Training", epoch - 1, epochs)
         try:
             lines.append(as_line(experiment.advance()))
@@ -127,6 +126,8 @@ def _run_slice(
                 f"Training diverged. {error} {kept} in {folder}. Lower the learning rate, and "
                 "train in a new folder."
             ) from error
+        if epoch == first:  # Only now is it known whether compilation worked.
+            set_status("running")
         stopping = epoch == epochs or execution.out_of_time
         if stopping or time.monotonic() >= next_save:
             started = time.monotonic()

@@ -180,7 +180,15 @@ def test_the_gpu_check_runs_on_the_cpu_and_says_so(cli, tmp_path, monkeypatch):
     assert results["reduced"]
     assert "No GPU" in results["notes"][-1]
     assert results["training"].keys() == {"none", "forward"}
-    monkeypatch.setattr(
-        Trainer, "forward", lambda self, x: self.networks[0](x) * (1 + (self.backend is not CPU))
-    )
-    assert cli(*command).status == 1
+
+    def replay_the_second_batch(trainer, inputs):
+        """As a CUDA graph would if it kept the inputs that it was recorded with."""
+        batches = vars(trainer).setdefault("batches", [])
+        batches.append(inputs)
+        return trainer.networks[0](inputs if trainer.backend is CPU else batches[:2][-1])
+
+    monkeypatch.setattr(Trainer, "forward", replay_the_second_batch)
+    failed = cli(*command, "--json")
+    numerics = json.loads(failed.out)["numerics"]
+    assert failed.status == 1
+    assert {each["what"].split(",")[0] for each in numerics if not each["agrees"]} == {"weights"}

@@ -33,6 +33,12 @@ def test_missing_weights_are_refused_and_not_drawn_at_random(tiny_encoder, tmp_p
         PretrainedEncoder(str(folder), 16)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_half_precision_checkpoint_is_loaded_as_float32(tiny_encoder, tmp_path, dtype):
+    PretrainedEncoder(tiny_encoder, 16).backbone.to(dtype).save_pretrained(tmp_path)
+    assert PretrainedEncoder(str(tmp_path), 16)(torch.rand(2, 3, 16, 16)).dtype == torch.float32
+
+
 def test_a_folder_without_a_model_is_named(tmp_path):
     pytest.importorskip("transformers")
     with pytest.raises(ValueError, match="Cannot load the encoder"):

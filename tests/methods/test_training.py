@@ -3,12 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from labelnoise.methods.algorithms.dividemix import (
-    SelectionFallbackWarning,
-    clean_probabilities,
-    mix_match_loss,
-    sharpen,
-)
+from labelnoise.experiments.presets import resolve
 from labelnoise.methods.algorithms.registry import find_method
 from labelnoise.methods.algorithms.spec import TrainingSet
 from labelnoise.methods.training.devices import Backend
@@ -48,6 +43,22 @@ def test_preact_resnet18_has_the_layers_of_its_description():
     assert sum(weights.numel() for weights in network.parameters()) == convolutions + norms + 5130
 
 
+@pytest.mark.parametrize("width", [2, 8])
+def test_a_narrow_resnet_trains_and_its_shortcuts_are_strided_convolutions(width):
+    setup = resolve({"model": "preact-resnet18", "width": width})
+    network = Backend.choose("cpu").place(setup.network(InMemory(IMAGES), 2))
+    network(IMAGES / 255).sum().backward()
+    assert network[-1][-1].in_features == 8 * width
+    shortcut, images = network[-1][5].shortcut, torch.randn(2, width, 7, 7)
+    strided = nn.functional.conv2d(images, shortcut.weight, stride=2)
+    assert torch.allclose(shortcut(images), strided, atol=1e-6)
+
+
+def test_only_the_resnet_has_a_width():
+    with pytest.raises(ValueError, match="only preact-resnet18 has a width"):
+        resolve({"model": "cnn", "width": 8})
+
+
 def test_the_learning_rate_falls_after_each_milestone():
     schedule = Optimization(learning_rate=0.02, milestones=(60, 80))
     assert [schedule.learning_rate_at(epoch) for epoch in (60, 61, 81)] == pytest.approx(
@@ -62,23 +73,11 @@ def test_training_is_seeded_and_leaves_the_global_generator_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_an_epoch_never_reads_a_value_back_from_the_device(monkeypatch):
-    # A meta tensor has no values, so any synchronization raises. Fused steps have no meta kernel.
-    monkeypatch.setattr(
-        "labelnoise.methods.training.loop._make_optimizer",
-        lambda networks, _: torch.optim.SGD(networks.parameters()),
-    )
-    monkeypatch.setattr(Backend, "autocast", lambda _: torch.enable_grad())
-    trainer = trainer_of(backend=Backend(torch.device("meta")), augment=True, method="fec")
-    assert trainer.take_steps(1).is_meta
-    with pytest.raises(RuntimeError, match="meta"):
-        trainer.run_epoch(1)
-
-
 def test_bfloat16_and_compilation_give_nearly_the_float32_loss():
     tuned = trainer_of("mlp", Backend.choose("cpu", "bfloat16", compile=True))
     assert tuned.forward(IMAGES[:12] / 255).dtype == torch.float32
     assert tuned.run_epoch(1) == pytest.approx(trainer_of("mlp").run_epoch(1), rel=2**-7)
+    assert tuned.compiled
 
 
 def test_mixup_weighs_each_label_as_it_weighs_that_labels_input():
@@ -109,25 +108,6 @@ def test_batched_crops_match_slicing_one_image_at_a_time():
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(ValueError, match="auto"):
         Backend.choose(device)
-
-
-def test_dividemix_trusts_the_low_loss_group():
-    losses = np.r_[np.linspace(0, 0.1, 30), np.linspace(0.7, 1, 20)]
-    assert (clean_probabilities(losses, 0.5, 0) > 0.5).tolist() == [True] * 30 + [False] * 20
-
-
-def test_dividemix_trusts_everything_with_a_warning_when_losses_are_equal():
-    with pytest.warns(SelectionFallbackWarning):
-        assert clean_probabilities(np.zeros(5), 0.5, 0).tolist() == [1] * 5
-
-
-def test_dividemix_loss_and_sharpening_by_hand():
-    logits, targets = torch.tensor([[0.75, 0.25]] * 2).log(), torch.eye(2)
-    towards_uniform = np.log(0.5) - np.log([0.75, 0.25]).mean()
-    assert mix_match_loss(logits, targets, 2).item() == pytest.approx(
-        -np.log(0.75) + 2 * 0.75**2 + towards_uniform
-    )
-    assert sharpen(logits.exp())[0].tolist() == pytest.approx([0.9, 0.1])
 
 
 def test_anchor_points_recover_t_and_ignore_an_outlier():

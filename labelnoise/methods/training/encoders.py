@@ -64,7 +64,11 @@ def _load_backbone(name: str) -> Any:
     transformers = import_extra("transformers", "pretrained", "A pretrained encoder")
     try:
         backbone, loading = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            name,
+            dtype=torch.float32,  # transformers 5 would keep a checkpoint's half precision.
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
         )
     except (OSError, ValueError) as error:
         raise ValueError(

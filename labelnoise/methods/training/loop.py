@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.methods.training.compilation import Compiler
 from labelnoise.methods.training.devices import CPU, Backend
 from labelnoise.methods.training.inputs import Inputs
 from labelnoise.methods.training.schedule import rate_factor
@@ -35,9 +36,13 @@ class Optimization:
 
 
 class Method(nn.Module):
-    """A way to train. Whatever it must remember between epochs goes in its buffers."""
+    """A way to train. Whatever it must remember between epochs goes in its buffers.
+
+    One that makes several `passes` in an epoch must itself cut each to `max_steps`.
+    """
 
     network_count = 1
+    passes = 1
 
     def network(self, make_model: Callable[[], nn.Module]) -> nn.Module:
         """One of the networks to train, which for most methods is the run's model."""
@@ -81,11 +86,12 @@ class Trainer:
         self.method = method.to(backend.device)
         self._modules = nn.ModuleDict({"networks": self.networks, "method": self.method})
         self._optimizer = _make_optimizer(self.networks, optimization)
-        mode = "reduce-overhead" if backend.device.type == "cuda" else None
-        self._forwards = [
-            torch.compile(network, mode=mode, dynamic=False) if backend.compile else network
-            for network in self.networks
-        ]
+        self._compiler = Compiler(backend.compile, cuda_graphs=backend.device.type == "cuda")
+
+    @property
+    def compiled(self) -> bool:
+        """Whether steps have been taken, and all of them compiled."""
+        return self._compiler.compiled
 
     def run_epoch(self, epoch: int) -> float:
         """Train for the epoch with this number, counted from 1, and return its mean loss."""
@@ -100,9 +106,10 @@ class Trainer:
             group["lr"] = self.optimization.learning_rate_at(epoch)
         self.networks.train()
         total, steps = torch.zeros((), device=self.backend.device), 0
+        limit = self.optimization.max_steps and self.optimization.max_steps * self.method.passes
         with self._seeded(epoch) as rng:
-            self._begin_step()
-            for loss in islice(self.method.losses(self, epoch, rng), self.optimization.max_steps):
+            self._compiler.begin_step()
+            for loss in islice(self.method.losses(self, epoch, rng), limit):
                 if not loss.requires_grad:
                     raise ValueError(
                         "The loss has no gradient, so nothing can be learned. Compute it from the "
@@ -112,13 +119,13 @@ class Trainer:
                 self._optimizer.step()
                 self._optimizer.zero_grad()
                 total, steps = total + loss.detach(), steps + 1
-                self._begin_step()
+                self._compiler.begin_step()
         return total / max(steps, 1)
 
     def forward(self, inputs: Tensor, network: int = 0) -> Tensor:
         """The float32 logits that a step differentiates. The next step may overwrite them."""
         with self.backend.autocast():
-            return self._forwards[network](self.backend.laid_out(inputs)).float()
+            return self._compiler(self.networks[network], self.backend.laid_out(inputs)).float()
 
     @torch.no_grad()
     def infer(self, inputs: Tensor, network: int = 0) -> Tensor:
@@ -164,10 +171,6 @@ class Trainer:
                 like = parameter if value.shape == parameter.shape else value
                 moment = torch.empty_like(like, device=parameter.device).copy_(value)
                 self._optimizer.state[parameter][key] = moment
-
-    def _begin_step(self) -> None:
-        if self.backend.compile:
-            torch.compiler.cudagraph_mark_step_begin()
 
     @contextmanager
     def _seeded(self, epoch: int) -> Iterator[np.random.Generator]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from labelnoise.methods.training.inputs import Inputs
 
@@ -71,6 +72,17 @@ def small_cnn(shape: Shape, classes: int) -> nn.Module:
     )
 
 
+class _SlicingShortcut(nn.Conv2d):
+    """A strided 1 x 1 convolution, as a slice and an unstrided one.
+
+    In channels-last layout, torch 2.13's own corrupts memory when it trains on few channels: under
+    8 with AVX2, and 8 too on some other CPUs.
+    """
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return functional.conv2d(inputs[..., :: self.stride[0], :: self.stride[1]], self.weight)
+
+
 class _PreActivationBlock(nn.Module):
     def __init__(self, before: int, after: int, stride: int) -> None:
         super().__init__()
@@ -82,9 +94,8 @@ class _PreActivationBlock(nn.Module):
             nn.Conv2d(after, after, 3, padding=1, bias=False),
         )
         reshapes = stride != 1 or before != after
-        self.shortcut = (
-            nn.Conv2d(before, after, 1, stride, bias=False) if reshapes else nn.Identity()
-        )
+        project = _SlicingShortcut if before < 16 else nn.Conv2d
+        self.shortcut = project(before, after, 1, stride, bias=False) if reshapes else nn.Identity()
 
     def forward(self, inputs: Tensor) -> Tensor:
         activated = self.activate(inputs)
