@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report figures test properties lint benchmarks
+.PHONY: report figures test properties lint benchmarks gpu
 
 report: .venv/product
 	$(BIN)/labelnoise verify --out report
@@ -26,6 +26,21 @@ lint: .venv/installed
 # To run only some: make benchmarks ONLY="losses startup"
 benchmarks: .venv/installed
 	$(BIN)/python benchmarks/run_all.py $(ONLY)
+
+# The runs that need a GPU, for this long at a time. See docs/gpu.md.
+MINUTES ?= 55
+gpu: .venv-gpu/product
+	.venv-gpu/bin/python benchmarks/gpu_runs.py --minutes $(MINUTES) $(ARGS)
+
+# The pin torch==X also admits X+cpu, which .venv may hold. With === it does not.
+TORCH ?= $(shell sed -n 's/^torch==/torch===/p' constraints.txt)
+.venv-gpu/product: pyproject.toml constraints.txt
+	@nvidia-smi -L || { echo "error: make gpu needs an NVIDIA GPU, and nvidia-smi finds none. See docs/gpu.md." >&2; exit 2; }
+	$(PYTHON) -m venv .venv-gpu
+	grep -v '^torch==' constraints.txt > .venv-gpu/constraints.txt
+	.venv-gpu/bin/pip install --quiet --constraint .venv-gpu/constraints.txt $(TORCH)
+	.venv-gpu/bin/pip install --quiet --constraint .venv-gpu/constraints.txt --editable .
+	touch $@
 
 # The report needs only the product. Tests and benchmarks add the extras and the tools to it.
 .venv/product: pyproject.toml constraints.txt

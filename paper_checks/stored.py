@@ -14,6 +14,8 @@ from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 
 RESULTS = Path(str(files("labelnoise") / "results"))
+GPU_SUITES = ("fc-120", "fc-figure1")
+"""What `make gpu` runs and stores, in its order."""
 
 
 class StoredStudy(Machine):
@@ -42,6 +44,10 @@ def replace_studies(results: Verification) -> None:
 
 def origin_of(result: StoredStudy | SuiteResult, command: str | None) -> Origin:
     return Origin(command=command, **result.model_dump(include={"seed", "versions", "hardware"}))
+
+
+def stored_gpu_suites() -> tuple[str, ...]:
+    return tuple(name for name in GPU_SUITES if (RESULTS / name / RESULTS_FILE).exists())
 
 
 def read_suite(name: str) -> SuiteResult:

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelnoise.experiments.suites.results import TheoryFinding
 from labelnoise.paper_checks.results import Observation
-from labelnoise.paper_checks.stored import read_study, read_suite
+from labelnoise.paper_checks.stored import read_study, read_suite, stored_gpu_suites
 from labelnoise.simulate.intervals import across_runs
 
 # The predictions, in the words of a suite's findings.
@@ -17,7 +17,7 @@ RISE = "FC's best test accuracy is above NC's"
 FALL = "FC's test accuracy falls from its best epoch to its last"
 COLLAPSE = "FC's last test accuracy is NC's"
 
-MEMORIZING_SUITES = ("fc-off-diagonal", "fc-collapse", "fc-cifar10h")
+MEMORIZING_SUITES = (*stored_gpu_suites(), "fc-off-diagonal", "fc-collapse", "fc-cifar10h")
 
 _METHODS = {"forward": "FC", "none": "NC"}
 

@@ -97,7 +97,7 @@ CLAIMS: tuple[Claim, ...] = (
         weight="main",
         main_result="Rise and collapse",
         remark="The main text, its figures and its random matrices are not in the supplement. "
-        "The runs here, on handwritten digits and on parts of CIFAR-10, are small, and decide "
+        "The runs on handwritten digits and on parts of CIFAR-10 are small, and decide "
         "nothing about the paper's own numbers.",
         studies=("digits",),
         stored_suites=(*observations.MEMORIZING_SUITES, "fc-fec"),
