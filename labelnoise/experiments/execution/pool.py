@@ -4,11 +4,12 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from loky.backend import get_context
 from labelnoise.experiments.execution.hardware import usable_gpus
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
+from labelnoise.storage.interrupts import uninterrupted
 from labelnoise.storage.progress import silent
 
 Result = TypeVar("Result")
@@ -54,7 +56,8 @@ def run_in_pool(
                 worker = idle.popleft()
                 if waiting := (for_gpus if worker.has_gpu and for_gpus else for_any):
                     index = waiting.popleft()
-                    running[worker.start(tasks[index])] = index, worker
+                    with uninterrupted(), _children_deaf_to_ctrl_c():
+                        running[worker.start(tasks[index])] = index, worker
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -91,6 +94,20 @@ class _Worker:
 
     def _new_pool(self) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(1, _CONTEXT, _end_with_the_client, (self._lifeline,))
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """A new worker inherits the block, which covers the seconds before its initializer runs."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would lift the block.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _end_with_the_client(lifeline: Connection) -> None:
