@@ -1,5 +1,6 @@
 """The bridge between the regimes by simulation, for sums too long to take exactly."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,32 @@ from labelnoise.theory.repeated_labels import (
 from labelnoise.theory.worlds import World
 
 TRIALS = 20_000
+"""The default number of trials, up to five classes."""
+
+_FEWEST_DEFAULT_TRIALS = 100
 
 _MAX_ENTRIES = 50_000_000
+# The time grows about as trials times K², and this much of it takes a second or two.
+_DEFAULT_ENTRIES = 500_000
+_MOST_CLASSES_BY_DEFAULT = 100
+
+
+def checked_trials(world: World, trials: int | None, name: str = "trials") -> int:
+    """`trials`, or by default as many as take seconds. `name` is what the user calls it."""
+    classes = world.class_count
+    most = _MAX_ENTRIES // classes**2
+    if trials is None and classes > _MOST_CLASSES_BY_DEFAULT:
+        raise ValueError(
+            f"With {classes} classes a simulation takes minutes, so above "
+            f"{_MOST_CLASSES_BY_DEFAULT} it runs only if you set {name}, here from 2 to {most:,}."
+        )
+    if trials is None:
+        return min(TRIALS, max(_FEWEST_DEFAULT_TRIALS, _DEFAULT_ENTRIES // classes**2))
+    if not isinstance(trials, Integral) or not 2 <= trials <= most:
+        raise ValueError(
+            f"{name} is {trials}, but with {classes} classes it must be from 2 to {most:,}."
+        )
+    return trials
 
 
 def simulate_bridge(
@@ -32,20 +57,19 @@ def simulate_bridge(
     labels: int,
     scheme: Scheme = "pairs",
     *,
-    trials: int = TRIALS,
+    trials: int | None = None,
     seed: Seed = None,
     confidence: float = 0.95,
     loss: Any = None,
 ) -> BridgePoint[Interval]:
     """Draw `trials` inputs with `labels` noisy labels each, fit NC and FC to them, and score.
 
+    `trials` is by default 20,000, and fewer above five classes, where each fit takes longer.
     `loss` is a name, a formula or a torch function. It adds `loss_accuracy` and `loss_ece`.
     """
     found = None if loss is None else find_loss(loss)
     check_request(labels, scheme)
-    most_trials = _MAX_ENTRIES // world.class_count**2
-    if not 2 <= trials <= most_trials:
-        raise ValueError(f"trials is {trials}, but here it must be from 2 to {most_trials:,}.")
+    trials = checked_trials(world, trials)
     alpha, rng = miss_chance(confidence), generator(seed)
     undetermined = labels > 1 and world.singular_inputs.size > 0
     world = world.in_floats()

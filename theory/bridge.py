@@ -57,7 +57,7 @@ def exact_bridge(
     check_request(labels, scheme)
     if _term_count(world, labels) > MAX_TERMS:
         raise ValueError(
-            f"The sum for {labels} labels has more than {MAX_TERMS:,} terms. Simulate it instead."
+            f"The sum for {labels} labels has more than {MAX_TERMS:,} terms. Use simulate_bridge."
         )
     world = world.in_floats()
     counts = _count_vectors(world.class_count, labels)
@@ -142,7 +142,12 @@ def _count_vectors(classes: int, labels: int) -> Array:
 def _multinomial(counts: Array, p: Array) -> Array:
     """P(counts) for each distribution in `p`. The count vectors make the last axis."""
     arrangements = gammaln(counts[0].sum() + 1) - gammaln(counts + 1).sum(axis=1)
-    return np.exp(arrangements + xlogy(counts, p[..., None, :]).sum(axis=-1))
+    # As products of matrices, which take no memory for each count vector, class and label at once.
+    seen = counts.T.astype(float)
+    impossible = (p == 0) @ seen > 0
+    return np.exp(
+        np.where(impossible, -np.inf, arrangements + np.log(np.where(p > 0, p, 1)) @ seen)
+    )
 
 
 def _with_clean_label(world: World, counts: Array, scheme: Scheme) -> Array:
@@ -189,7 +194,7 @@ def _forward_fit(T: Array, counts: Array) -> Array:
     seen = (counts > 0) & T.any(axis=0)
     columns, frequency = T[:, seen], counts[seen] / max(counts[seen].sum(), 1)
     if seen.sum() <= 1:
-        return np.eye(len(T))[argmax(columns.sum(axis=1))]
+        return np.eye(1, len(T), int(argmax(columns.sum(axis=1))))[0]
 
     def risk(p: Array) -> float:
         return -xlogy(frequency, p @ columns).sum()

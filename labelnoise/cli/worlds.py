@@ -107,6 +107,10 @@ def bridge(
     annotators: Annotated[
         bool, typer.Option("--annotators", help="Draw them all from one clean label.")
     ] = False,
+    trials: Annotated[
+        int | None,
+        typer.Option(help="Draws for each simulated row: 20,000, or fewer above five classes."),
+    ] = None,
     seed: SeedOption = 0,
     loss: LossOption = None,
     load: LoadOption = None,
@@ -116,35 +120,47 @@ def bridge(
 
     Short sums are exact. Long ones are simulated, and come with 95% intervals.
     """
-    from labelnoise.simulate.bridge import TRIALS
+    from labelnoise.simulate.bridge import TRIALS, checked_trials
     from labelnoise.theory.bridge import is_short_sum
+    from labelnoise.theory.repeated_labels import check_request
 
     world, found = _world_and_loss(source, loss, load)
     world = _finite(world, source)
     scheme: Any = "annotators" if annotators else "pairs"
     counts = labels or [1, 2, 3, 5, 10, 30, 100, 1000]
+    for count in counts:
+        check_request(count, scheme)
+    simulated = {count for count in counts if not is_short_sum(world, count)}
+    drawn = checked_trials(world, trials, "--trials") if simulated else TRIALS
     points: list[dict[str, Any]] = []
     with progress_bars() as progress:
         for count in counts:
             progress("Fitting", len(points), len(counts))
-            exact = is_short_sum(world, count)
             point = (
-                labelnoise.exact_bridge(world, count, scheme, loss=found)
-                if exact
-                else labelnoise.simulate_bridge(world, count, scheme, seed=seed, loss=found)
+                labelnoise.simulate_bridge(
+                    world, count, scheme, trials=drawn, seed=seed, loss=found
+                )
+                if count in simulated
+                else labelnoise.exact_bridge(world, count, scheme, loss=found)
             )
             points.append(asdict(point))
     needed = labelnoise.annotators_needed(world) if annotators else None
     notes = [*world.notes, *world.undefined_quantities()]
     notes += dict.fromkeys(note for point in points for note in point.pop("notes", ()))
+    if trials is None and drawn < TRIALS:
+        notes.append(
+            f"With {world.class_count} classes each fit is slow, so a simulated row has only "
+            f"{drawn:,} trials. For narrower intervals, raise --trials."
+        )
     if annotators and needed is None:
         notes.append(
-            "No number of annotators within reach recovers 95% of the clean label's entropy."
+            "No number of annotators within reach of an exact sum recovers 95% of the clean "
+            "label's entropy."
         )
     if as_json:
         document = {"scheme": scheme, "points": points, "annotators_needed": needed}
         document |= {"loss": found.name} if found else {}
-        print_json(BRIDGE.stamp(document | {"trials": TRIALS, "seed": seed, "notes": notes}))
+        print_json(BRIDGE.stamp(document | {"trials": drawn, "seed": seed, "notes": notes}))
         return
     print_table(
         list(points[0]), ([_shown(value, 3) for value in point.values()] for point in points)

@@ -1,3 +1,4 @@
+import json
 from itertools import product
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_annotators_needed_at_the_extremes():
 
 
 def test_a_long_sum_is_refused_and_a_singular_fit_is_undefined():
-    with pytest.raises(ValueError, match="Simulate it"):
+    with pytest.raises(ValueError, match="Use simulate_bridge"):
         exact_bridge(load_world("symmetric"), 10**6)
     assert exact_bridge(BINARY.with_noise(np.full((2, 2), 0.5)), 2).fc_accuracy is None
 
@@ -86,3 +87,15 @@ def test_a_long_sum_is_refused_and_a_singular_fit_is_undefined():
 def test_another_annotator_adds_information_up_to_the_clean_labels(world, labels):
     fewer, more = (exact_bridge(world, n, "annotators").information for n in (labels, labels + 1))
     assert fewer - 1e-9 <= more <= predict(world).information.clean + 1e-9
+
+
+def test_the_default_trials_fall_with_the_classes_and_then_must_be_given(cli, tmp_path):
+    def bridge(classes, *options):
+        T = (np.eye(classes) + 1 / classes) / 2
+        world = {"weights": [1], "eta": T[:1].tolist(), "T": T.tolist()}
+        (tmp_path / "world.json").write_text(json.dumps(world))
+        return cli("bridge", tmp_path / "world.json", "-n", 3, "--json", *options)
+
+    assert bridge(30).json["trials"] == 555
+    assert "set --trials" in bridge(101).err
+    assert bridge(101, "--trials", 2).json["trials"] == 2
