@@ -77,10 +77,11 @@ def as_distributions(values: Any, name: str, notes: list[str] | None = None) -> 
 
 def check_distributions(array: Array, name: str) -> None:
     """Refuse NaN, negative entries, and sums along the last axis that are not 1."""
-    sums = np.asarray(array.sum(axis=-1), dtype=float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.asarray(array.sum(axis=-1), dtype=float)
     if not (np.isfinite(sums).all() and array.min() >= 0):
         floats = array.astype(float)
-        index = tuple(np.argwhere(~(np.isfinite(floats) & (floats >= 0)))[0])
+        index = tuple(np.argwhere(~((floats >= 0) & (floats <= 1 + SUM_TOLERANCE)))[0])
         raise ValueError(
             f"{entry_name(name, index)} is {str(array[index]).replace('nan', 'NaN')}, but a "
             "probability must be a number from 0 to 1. Correct that entry."
@@ -163,7 +164,7 @@ def _as_number(entry: Any) -> Number | None:
         return _as_number(entry.item())
     if isinstance(entry, str):
         text = re.sub(r"\s*/\s*", "/", entry.strip()).lower()
-        if _NUMBER_TEXT.fullmatch(text) and not re.search(r"/0+$", text):
+        if _NUMBER_TEXT.fullmatch(text) and int(text.partition("/")[2] or 1):
             return Fraction(text)
     return None
 

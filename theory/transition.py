@@ -93,7 +93,8 @@ def columns_in_row_order(values: Any) -> Any:
 
 
 def _refuse_transposed(T: Array, name: str) -> None:
-    row_sums, column_sums = (T.astype(float, copy=False).sum(axis=axis) for axis in (-1, -2))
+    with np.errstate(over="ignore", invalid="ignore"):
+        row_sums, column_sums = (T.astype(float, copy=False).sum(axis=axis) for axis in (-1, -2))
     rows_are_right = sums_to_one(row_sums).all(axis=-1)
     if not rows_are_right.all():
         rows_are_right = sums_to_one(row_sums, sum_tolerance(T)).all(axis=-1)

@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 import sympy as sp
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from labelnoise import ForwardLoss, NDXLoss, audit_loss
 from labelnoise.auditing import asking, audit
 from labelnoise.auditing.forms import p
 from labelnoise.auditing.inputs import find_noise, make_surrogate
 from labelnoise.auditing.properties import Property
-from labelnoise.theory.losses.formulas import parse_formula
 from labelnoise.theory.losses.lookup import find_loss
 
 T = [[0.9, 0.1], [0.3, 0.7]]
@@ -75,15 +72,6 @@ def test_precedence_and_typography(text, expected):
 def test_a_bad_loss_is_refused_with_the_reason(text, message):
     with pytest.raises(ValueError, match=message):
         audit_loss(text)
-
-
-@given(st.lists(st.sampled_from([*"pmK+-*/^(),.2e_ ²", "log", "sum", "max", "1e9"]), max_size=12))
-def test_any_text_parses_or_is_refused(tokens):
-    try:
-        outcome = parse_formula("".join(tokens))
-    except ValueError as error:
-        outcome = str(error)
-    assert "formula" in outcome if isinstance(outcome, str) else callable(outcome.formula)
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,8 @@ def test_singularity_is_exact_for_fractions():
 @given(worlds())
 def test_a_world_survives_being_written_out(world):
     assert World(**world.to_dict()).to_dict() == world.to_dict()
+
+
+def test_a_world_past_the_limit_is_refused_before_its_numbers_are_read():
+    with pytest.raises(ValueError, match="21 x 1000, but M x K x K may be 20,000,000"):
+        World("unread", [["unread"] * 1000] * 21, "unread")

@@ -29,9 +29,12 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def _extreme(pick: Any, clamp: Any, first: Any, second: Any) -> Any:
-    if isinstance(first, Tensor):
-        return clamp(first, second)
-    return clamp(second, first) if isinstance(second, Tensor) else pick(first, second)
+    values, bound = (first, second) if isinstance(first, Tensor) else (second, first)
+    if not isinstance(values, Tensor):
+        return pick(first, second)
+    if isinstance(bound, float) and abs(bound) > torch.finfo(values.dtype).max:
+        bound = math.copysign(math.inf, bound)  # torch refuses a constant that overflows.
+    return clamp(values, bound)
 
 
 def _elementwise(function: Callable[[Tensor], Tensor]) -> Callable[[Any], Any]:
