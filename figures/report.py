@@ -1,4 +1,4 @@
-"""From a folder's results.json to its figures and its one self-contained HTML page."""
+"""From a stored result to its figures and its one self-contained HTML page."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,18 +16,11 @@ from labelnoise.figures.suite_tables import table_files
 from labelnoise.figures.typeset import data_url, typeset
 from labelnoise.figures.verification import verification_plots
 from labelnoise.paper_checks.results import Verification
-from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.audit_result import AuditResult
 from labelnoise.storage.diagnosis_result import DiagnosisResult
 from labelnoise.storage.documents import Document, Format
 from labelnoise.storage.records import Record
-from labelnoise.storage.results import (
-    AUDIT,
-    DIAGNOSIS,
-    RESULTS_FILE,
-    VERIFICATION,
-)
-from labelnoise.storage.text import read_json
+from labelnoise.storage.results import AUDIT, DIAGNOSIS, VERIFICATION
 
 REPORT_FILE = "report.html"
 
@@ -53,19 +46,17 @@ PAGES: dict[Format, tuple[Page, type[Record]]] = {
 """A file is checked against its record as it is read. An error after that is not the file's."""
 
 
-def draw_report(folder: Path) -> list[Path]:
-    """Write report.html, and each figure as PNG and PDF under figures/. Returns the files."""
-    source = folder / RESULTS_FILE
-    results = read_json(source)
+def render_report(results: Any, source: Path) -> dict[str, bytes]:
+    """The report of a stored document, which is checked first. `source` names it in errors."""
     name = results.get("format") if isinstance(results, dict) else None
     kind = next((kind for kind in PAGES if kind.name == name), VERIFICATION)
     page, record = PAGES[kind]
     typed = record.from_document(kind.check(results, source), source)
-    return draw_page(page, results if kind == DIAGNOSIS else typed, folder)
+    return render_page(page, results if kind == DIAGNOSIS else typed)
 
 
-def draw_page(page: Page, results: Any, folder: Path) -> list[Path]:
-    """Everything is rendered before anything is written, so a failure leaves the old report."""
+def render_page(page: Page, results: Any) -> dict[str, bytes]:
+    """report.html, any tables, and each figure as PNG and PDF under figures/, by file name."""
     files: dict[str, bytes] = {}
 
     def embed(plot: Plot) -> Document:
@@ -79,10 +70,7 @@ def draw_page(page: Page, results: Any, folder: Path) -> list[Path]:
         plots = {group: list(map(embed, each)) for group, each in page.plots(results).items()}
         html = _templates().get_template(page.template).render(results=results, plots=plots)
     texts = {REPORT_FILE: html} | (page.exports(results) if page.exports else {})
-    files = {name: text.encode() for name, text in texts.items()} | files
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    return [folder / name for name in files]
+    return {name: text.encode() for name, text in texts.items()} | files
 
 
 def _templates() -> jinja2.Environment:

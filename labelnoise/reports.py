@@ -1,18 +1,21 @@
 """Results on disk with their report, for the commands and for the functions behind them."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from labelnoise.storage.documents import Document, Format
 from labelnoise.storage.progress import Progress, silent
-from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
+from labelnoise.storage.results import REPORT, RESULTS, RESULTS_FILE, RUN_REPORT, VERIFICATION
+from labelnoise.storage.text import check_is_file, read_json
 
 if TYPE_CHECKING:
     from labelnoise.experiments.execution.options import Execution
     from labelnoise.experiments.suites.results import SuiteResult
     from labelnoise.experiments.suites.suite import Suite
     from labelnoise.paper_checks.claim import Claim
+    from labelnoise.storage.output_folders import Parts
     from labelnoise.storage.records import Record
     from labelnoise.theory.worlds import World
 
@@ -47,49 +50,64 @@ def report_to(
 ) -> Result:
     """Compute results, and report them if there is a folder. A bad folder is refused first."""
     from labelnoise.storage.locks import sole_writer
+    from labelnoise.storage.output_folders import write_folder
 
     if not folder:
         return compute()
-    kind.check_replaceable(folder / RESULTS_FILE)
-    with sole_writer(folder):
+    with sole_writer(folder := folder.expanduser()):
+        kind.check_replaceable(folder / RESULTS_FILE)
         results = compute()
-        store_and_draw(kind, results.to_document(), folder, progress)
+        write_folder(folder, result_files(kind, results.to_document(), progress))
     return results
 
 
-def store_and_draw(kind: Format, results: Document, folder: Path, progress: Progress) -> Path:
-    """The results are stored first, so that a failure to draw them loses nothing."""
-    from labelnoise.figures.report import draw_report
+def result_files(kind: Format, results: Document, progress: Progress) -> "Parts":
+    """results.json and its report. That is drawn from the stored form, as `redraw` draws it."""
+    from labelnoise.figures.report import render_report
 
-    kind.write(folder / RESULTS_FILE, results)
     progress("Drawing the report", 0, 1)
-    return draw_report(folder)[0]
+    stored = kind.dumps(results)
+    report = render_report(json.loads(stored), Path(RESULTS_FILE))
+    return {RESULTS: {RESULTS_FILE: stored}, REPORT: report}
 
 
-def redraw(folder: Path) -> list[Path]:
-    """Draw the report of whatever `folder` holds. The page comes first among the files."""
+def suite_report(result: "SuiteResult", progress: Progress = silent) -> dict[str, bytes]:
+    from labelnoise.figures.report import SUITE_PAGE, render_page
+
+    progress("Drawing the report", 0, 1)
+    return render_page(SUITE_PAGE, result)
+
+
+def redraw(path: Path) -> list[Path]:
+    """Draw the report of whatever the folder holds. The page comes first among the files."""
+    from labelnoise.experiments.run_records import RECORD_FILE
     from labelnoise.experiments.suites.stored import open_result
-    from labelnoise.figures.report import draw_report
+    from labelnoise.figures.report import render_report
+    from labelnoise.storage.output_folders import open_folder
 
-    result = open_result(folder)
-    return draw_suite(result, folder) if result else draw_report(folder)
-
-
-def draw_suite(result: "SuiteResult", folder: Path, progress: Progress = silent) -> list[Path]:
-    from labelnoise.figures.report import SUITE_PAGE, draw_page
-
-    progress("Drawing the report", 0, 1)
-    return draw_page(SUITE_PAGE, result, folder)
+    if (path / RECORD_FILE).exists() and not (path / RESULTS_FILE).exists():
+        part = RUN_REPORT
+    else:
+        part = REPORT
+        check_is_file(path / RESULTS_FILE)
+    # Held while drawing, so that the results cannot change under their report.
+    with open_folder(path) as folder:
+        if result := open_result(path):
+            report = suite_report(result)
+        else:
+            report = render_report(read_json(path / RESULTS_FILE), path / RESULTS_FILE)
+        return list(folder.replace({part: report}).values())
 
 
 def report_suite(suite: "Suite", folder: Path, execution: "Execution") -> "SuiteResult":
     """Run or resume a suite in `folder`, and leave its result and its report there."""
     from labelnoise.experiments.suites.runner import run_suite
     from labelnoise.storage.locks import sole_writer
+    from labelnoise.storage.output_folders import write_folder
 
-    suite.format.check_replaceable(folder / RESULTS_FILE, name=suite.name)
     with sole_writer(folder):
+        suite.format.check_replaceable(folder / RESULTS_FILE, name=suite.name)
         result = run_suite(suite, folder / "runs", execution)
-        suite.format.write(folder / RESULTS_FILE, result.to_document())
-        draw_suite(result, folder, execution.progress)
+        stored = {RESULTS_FILE: suite.format.dumps(result.to_document())}
+        write_folder(folder, {RESULTS: stored, REPORT: suite_report(result, execution.progress)})
     return result

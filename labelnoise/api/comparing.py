@@ -19,7 +19,8 @@ from labelnoise.experiments.suites.suite import Suite
 from labelnoise.experiments.suites.training_cells import TrainingCell
 from labelnoise.figures.suite_tables import table
 from labelnoise.reports import report_suite
-from labelnoise.storage.results import COMPARISON, RESULTS_FILE
+from labelnoise.storage.output_folders import Files, Parts
+from labelnoise.storage.results import COMPARISON, REPORT, RESULTS, RESULTS_FILE
 
 
 class Comparison(Reported):
@@ -54,9 +55,10 @@ class Comparison(Reported):
     def _result(self) -> SuiteResult:
         return self._stored
 
-    def _store(self, folder: Path) -> None:
+    def _files(self, folder: Path, report: Files) -> Parts:
         COMPARISON.check_replaceable(folder / RESULTS_FILE, name=self._stored.name)
-        COMPARISON.write(folder / RESULTS_FILE, self._stored.to_document())
+        stored = COMPARISON.dumps(self._stored.to_document())
+        return {RESULTS: {RESULTS_FILE: stored}, REPORT: report}
 
     def __repr__(self) -> str:
         notes = (f"Note: {note}" for note in self.notes)

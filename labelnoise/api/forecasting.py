@@ -13,7 +13,7 @@ from labelnoise.experiments.forecasting.result import FORECAST, Forecast
 from labelnoise.experiments.run_records import RECORD_FILE, read_run
 from labelnoise.figures.forecast import forecast_plot
 from labelnoise.figures.style import RC
-from labelnoise.storage.atomic import write_atomically
+from labelnoise.storage.output_folders import write_folder
 
 _CAUTION = (
     "The test accuracy is a rough guide: on new problems its interval missed one time in five."
@@ -45,7 +45,8 @@ class RunForecast(dict[str, Any]):
         if path.suffix not in (".png", ".pdf"):
             raise ValueError(f"The figure is {path}, but its name must end in .png or .pdf.")
         with matplotlib.rc_context(RC):
-            write_atomically(path, forecast_plot(self._found).render(path.suffix[1:]))
+            picture = forecast_plot(self._found).render(path.suffix[1:])
+        write_folder(path.parent, {f"forecast {path.name}": {path.name: picture}})
         return path
 
     def __repr__(self) -> str:

@@ -8,16 +8,25 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from labelnoise.experiments.run_records import METRICS_FILE, RECORD_FILE, Run, read_run, write_run
+from labelnoise.experiments.run_records import (
+    METRICS_FILE,
+    RECORD_FILE,
+    RUN_PART,
+    Run,
+    read_run,
+    run_files,
+)
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.experiments.suites.stored import result_of_run
+from labelnoise.figures.report import REPORT_FILE
 from labelnoise.figures.style import RC
 from labelnoise.figures.suite import comparison_plots, curve_plots
 from labelnoise.figures.suite_tables import latex
-from labelnoise.reports import draw_suite
+from labelnoise.reports import suite_report
 from labelnoise.storage.locks import sole_writer
 from labelnoise.storage.names import refuse_unknown
-from labelnoise.storage.results import RESULTS_FILE
+from labelnoise.storage.output_folders import Files, Parts, write_folder
+from labelnoise.storage.results import RESULTS_FILE, RUN_REPORT
 
 
 class Reported(ABC):
@@ -27,7 +36,8 @@ class Reported(ABC):
     def _result(self) -> SuiteResult: ...
 
     @abstractmethod
-    def _store(self, folder: Path) -> None: ...
+    def _files(self, folder: Path, report: Files) -> Parts:
+        """What to write, with `report` among it. It refuses a folder that holds other results."""
 
     @property
     def notes(self) -> list[str]:
@@ -57,8 +67,8 @@ class Reported(ABC):
         """Write the results, figures, tables and report.html to a folder. Gives the last."""
         folder, result = Path(out).expanduser(), self._result()
         with sole_writer(folder):
-            self._store(folder)
-            return draw_suite(result, folder)[0]
+            write_folder(folder, self._files(folder, suite_report(result)))
+        return folder / REPORT_FILE
 
 
 class RunView(Reported):
@@ -91,14 +101,14 @@ class RunView(Reported):
     def _result(self) -> SuiteResult:
         return result_of_run(self._run())
 
-    def _store(self, folder: Path) -> None:
+    def _files(self, folder: Path, report: Files) -> Parts:
         """A folder may hold this run already, or its first epochs, but nothing else."""
         run = self._run()
         taken = any((folder / name).exists() for name in (RECORD_FILE, METRICS_FILE, RESULTS_FILE))
         stored = read_run(folder) if (folder / RECORD_FILE).exists() else None
         if taken and not (stored and stored.history == run.history[: len(stored.history)]):
             raise ValueError(f"{folder} holds other results, which would be lost. Choose another.")
-        write_run(folder, run)
+        return {RUN_PART: run_files(run.record, run.history), RUN_REPORT: report}
 
     def _repr_html_(self) -> str:
         return self.metrics.to_html(max_rows=10, float_format="{:.3f}".format)

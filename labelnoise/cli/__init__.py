@@ -8,7 +8,7 @@ import typer
 
 import labelnoise
 from labelnoise.cli import audit, diagnose, forecast, reports, sweep, training, worlds
-from labelnoise.cli.output import show_warning
+from labelnoise.cli.output import print_any_character, show_warning
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,7 +53,10 @@ def _about(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gets one message on standard error, and exit status 2."""
+    print_any_character()
     with warnings.catch_warnings():
+        # Where a user's file went must be said, whatever PYTHONWARNINGS asks for.
+        warnings.filterwarnings("always", module="labelnoise.storage.output_folders")
         warnings.showwarning = show_warning
         try:
             app(arguments, prog_name="labelnoise")

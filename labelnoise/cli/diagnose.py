@@ -1,21 +1,14 @@
 """The commands that diagnose a user's own labels."""
 
 import textwrap
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from labelnoise.cli.diagnosis_files import (
-    ANNOTATORS_FILE,
-    LABELS_FILE,
-    SUSPECTS_FILE,
-    TO_CHECK_FILE,
-    Folder,
-)
+from labelnoise.cli.diagnosis_files import TABLES, TO_CHECK_FILE, write_diagnosis
 from labelnoise.cli.output import (
     AsJson,
     SeedOption,
@@ -41,7 +34,6 @@ _FOLDER = Path("diagnosis")
 _METHOD = "anchor-sets"
 _MOST_CLASSES_PRINTED = 10
 _LINE_LENGTH = 96
-_TO_CHECK = "The sample to check"
 
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet, JSON, .npy or .npz.")
@@ -177,7 +169,7 @@ def table(
             progress=progress,
         )
 
-    _run(work, file, out, seed, as_json, sample)
+    _run(work, file, out, seed, as_json, sample, [labels, *(checked or ())])
 
 
 @app.command()
@@ -212,7 +204,7 @@ def predictions(
             *data, method=method, checked=_read_checked(checked, notes), seed=seed
         )
 
-    _run(work, file, out, seed, as_json, sample)
+    _run(work, file, out, seed, as_json, sample, [labels, *(checked or ())])
 
 
 @app.command()
@@ -259,7 +251,7 @@ def votes(
             seed=seed,
         )
 
-    _run(work, file, out, seed, as_json, sample)
+    _run(work, file, out, seed, as_json, sample, checked or ())
 
 
 def _read(file: Path, notes: list[str], ignore: list[str] | None = None, **hints: Any) -> Any:
@@ -314,14 +306,14 @@ def _run(
     seed: int,
     as_json: bool,
     sample: int | None = None,
+    other_inputs: Iterable[Path | None] = (),
 ) -> None:
-    from labelnoise.reports import store_and_draw
+    from labelnoise.figures.report import REPORT_FILE
+    from labelnoise.reports import result_files
     from labelnoise.storage.locks import sole_writer
     from labelnoise.storage.provenance import provenance
 
     DIAGNOSIS.check_replaceable(out / RESULTS_FILE)
-    if (out / SUSPECTS_FILE).exists() and not (out / RESULTS_FILE).exists():
-        raise ValueError(f"{out / SUSPECTS_FILE} would be lost. Choose another folder with --out.")
     notes: list[str] = []
     with progress_bars() as progress:
         diagnosis = work(notes, progress)
@@ -329,51 +321,27 @@ def _run(
         to_check = None if sample is None else diagnosis.to_check(sample, seed)
         to_check = to_check if to_check is not None and len(to_check) else None
         results = diagnosis.to_dict() | {"file": file.absolute().name, "seed": seed} | provenance()
+        reported, inputs = result_files(DIAGNOSIS, results, progress), [file, *other_inputs]
         with sole_writer(out):
-            report = store_and_draw(DIAGNOSIS, results, out, progress)
-            written = _write_tables(diagnosis, to_check, Folder(out))
+            DIAGNOSIS.check_replaceable(out / RESULTS_FILE)
+            written = write_diagnosis(out, reported, diagnosis, to_check, filter(None, inputs))
     if as_json:
         print_json(DIAGNOSIS.stamp(results))
         return
     _print_answers(results)
-    typer.echo(f"Report: {report}")
-    for what, path in written.items():
-        typer.echo(f"{what}: {path}")
+    typer.echo(f"Report: {out / REPORT_FILE}")
+    for name, what in TABLES.items():
+        if name in written:
+            typer.echo(f"{what}: {written[name]}")
     if to_check is not None:
         earlier = diagnosis.checked and diagnosis.checked.sampled
         typer.echo(
             f"Fill in correct_label in all {len(to_check):,} rows, also where the given label is "
-            f"right.\nThen run this again without --sample, and with --checked {written[_TO_CHECK]}"
-            f"{' beside the earlier files' if earlier else ''}."
+            f"right.\nThen run this again without --sample, and with --checked "
+            f"{written[TO_CHECK_FILE]}{' beside the earlier files' if earlier else ''}."
         )
     elif sample is not None:
         typer.echo("Every row has been checked, so none is left to draw.")
-
-
-def _write_tables(diagnosis: "Diagnosis", to_check: Any, folder: Folder) -> dict[str, Path]:
-    """Returns where each one is, by what it holds."""
-    from labelnoise.diagnosis.annotators import annotator_table
-
-    annotators = annotator_table(diagnosis.annotators) if diagnosis.annotators else None
-    written = {}
-    for what, name, frame in (
-        ("The best label for every row", LABELS_FILE, diagnosis.labels),
-        ("Rows to look at first", SUSPECTS_FILE, diagnosis.suspects),
-        ("Annotators", ANNOTATORS_FILE, annotators),
-        (_TO_CHECK, TO_CHECK_FILE, to_check),
-    ):
-        if frame is not None:
-            written[what] = path = folder.write(name, frame)
-            if path.name != name:
-                warnings.warn(
-                    f"{folder.path / name} has been edited, and is kept. The new one is {path}.",
-                    stacklevel=1,
-                )
-        elif name != TO_CHECK_FILE:
-            # An earlier diagnosis's table would be taken for this one's. A sample stays, since
-            # someone may be working on it.
-            folder.remove(name)
-    return written
 
 
 def _print_answers(results: Document) -> None:

@@ -1,63 +1,64 @@
-"""The CSV files of a diagnosis. One that a person has edited is never replaced."""
+"""The folder of a diagnosis: its results and report, and its tables as CSV."""
 
 import hashlib
-from itertools import count
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labelnoise.storage.atomic import write_atomically
+from labelnoise.storage.results import RESULTS
 from labelnoise.storage.spreadsheets import to_csv
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from labelnoise.diagnosis.result import Diagnosis
+    from labelnoise.storage.output_folders import Parts
 
 SUSPECTS_FILE = "suspects.csv"
 LABELS_FILE = "labels.csv"
 ANNOTATORS_FILE = "annotators.csv"
 TO_CHECK_FILE = "to_check.csv"
 
-_CHECKSUMS_FILE = ".checksums"
+TABLES = {
+    LABELS_FILE: "The best label for every row",
+    SUSPECTS_FILE: "Rows to look at first",
+    ANNOTATORS_FILE: "Annotators",
+    TO_CHECK_FILE: "The sample to check",
+}
+
+_SAMPLE = "sample"
 
 
-class Folder:
-    """It keeps the checksum of each file that it writes, to tell later whether that was edited."""
+def write_diagnosis(
+    out: Path,
+    reported: "Parts",
+    diagnosis: "Diagnosis",
+    to_check: "pd.DataFrame | None",
+    inputs: Iterable[Path],
+) -> dict[str, Path]:
+    """Add the tables to the `reported` files, and write them all. Gives where each one is."""
+    from labelnoise.diagnosis.annotators import annotator_table
+    from labelnoise.storage.output_folders import open_folder
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        record = path / _CHECKSUMS_FILE
-        self.checksums = set(record.read_text(errors="replace").split() if record.exists() else ())
-        suspects = path / SUSPECTS_FILE
-        # The first release kept no checksums, and replaced its list of suspects on every run.
-        if not record.exists() and suspects.is_file():
-            content = suspects.read_bytes()
-            if content.split(b"\n")[0].strip().endswith(b",given,suggested,chance_wrong"):
-                self.checksums.add(_checksum(content))
-
-    def write(self, name: str, frame: "pd.DataFrame") -> Path:
-        """To `name`, or if a person's work is there, to name_2 or the next that is free."""
-        content = _as_csv(frame)
-        path = first = self.path / name
-        for number in count(2):
-            if not self._holds_other_work(path):
-                break
-            path = first.with_stem(f"{first.stem}_{number}")
-        self.checksums.add(_checksum(content))
-        write_atomically(self.path / _CHECKSUMS_FILE, "\n".join(sorted(self.checksums)))
-        write_atomically(path, content)
-        return path
-
-    def remove(self, name: str) -> None:
-        if not self._holds_other_work(self.path / name):
-            (self.path / name).unlink(missing_ok=True)
-
-    def _holds_other_work(self, path: Path) -> bool:
-        return path.exists() and not (
-            path.is_file() and _checksum(path.read_bytes()) in self.checksums
-        )
+    frames = {
+        LABELS_FILE: diagnosis.labels,
+        SUSPECTS_FILE: diagnosis.suspects,
+        ANNOTATORS_FILE: annotator_table(diagnosis.annotators) if diagnosis.annotators else None,
+    }
+    tables = {name: None if frame is None else _as_csv(frame) for name, frame in frames.items()}
+    parts = reported | {RESULTS: {**reported[RESULTS], **tables}}
+    # Someone may be working on an earlier sample, so it stays for as long as the labels do.
+    sample = f"{_SAMPLE} {_digest(diagnosis.labels)}"
+    if to_check is not None:
+        parts[sample] = {TO_CHECK_FILE: _as_csv(to_check)}
+    with open_folder(out) as folder:
+        stale: Parts = {part: {} for part in folder.parts - {sample} if part.startswith(_SAMPLE)}
+        return folder.replace(parts | stale, inputs=inputs)
 
 
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _digest(labels: "pd.DataFrame | None") -> str:
+    given = "" if labels is None else labels["given"].to_csv()
+    return hashlib.sha256(given.encode()).hexdigest()[:16]
 
 
 def _as_csv(frame: "pd.DataFrame") -> bytes:

@@ -18,8 +18,8 @@ from labelnoise.cli.execution import (
 from labelnoise.cli.output import AsJson, print_json
 from labelnoise.cli.reports import LoadOption
 from labelnoise.cli.run_summaries import print_suite
-from labelnoise.reports import draw_suite
-from labelnoise.storage.results import SWEEP_RESULTS
+from labelnoise.reports import suite_report
+from labelnoise.storage.results import REPORT, RESULTS, SWEEP_RESULTS
 
 
 def sweep(
@@ -54,8 +54,10 @@ def sweep(
       noise = ["symmetric:0.2", "symmetric:0.5"]
     """
     from labelnoise.experiments.suites.sweep_files import read_sweep
-    from labelnoise.experiments.suites.sweeps import TABLE_FILE, run_sweep
+    from labelnoise.experiments.suites.sweeps import TABLE_FILE, run_sweep, stored_tables
+    from labelnoise.figures.report import REPORT_FILE
     from labelnoise.storage.locks import sole_writer
+    from labelnoise.storage.output_folders import write_folder
     from labelnoise.storage.user_modules import load_registered
 
     planned = read_sweep(source.expanduser(), load_registered(load))
@@ -68,10 +70,11 @@ def sweep(
     ):
         result = run_sweep(planned, folder, execution)
         suite = result.as_suite_result()
-        report, *_ = draw_suite(suite, folder, execution.progress)
+        report = suite_report(suite, execution.progress)
+        write_folder(folder, {RESULTS: stored_tables(result), REPORT: report})
     if as_json:
         print_json(SWEEP_RESULTS.stamp(result.to_document()))
     else:
         print_suite(suite)
-        typer.echo(f"Every job: {folder / TABLE_FILE}. Report: {report}")
+        typer.echo(f"Every job: {folder / TABLE_FILE}. Report: {folder / REPORT_FILE}")
     raise typer.Exit(int(suite.has_failures))

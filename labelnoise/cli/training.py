@@ -214,12 +214,13 @@ def gpu_check(
     the numerics disagree.
     """
     from labelnoise.experiments.gpu_check import GPU_CHECK, run_gpu_check
+    from labelnoise.storage.output_folders import write_folder
 
     path = out / "gpu-check.json"
     GPU_CHECK.check_replaceable(path)
     with executing(data_dir, download, device, compile, None) as execution:
         results = run_gpu_check(data, execution)
-    GPU_CHECK.write(path, results)
+    write_folder(out, {"gpu check": {path.name: GPU_CHECK.dumps(results)}})
     if as_json:
         print_json(GPU_CHECK.stamp(results))
     else:

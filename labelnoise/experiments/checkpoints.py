@@ -1,6 +1,8 @@
 """A run's whole state in one safetensors file, so that it is either all there or not at all."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
@@ -8,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 
 from labelnoise.experiments.experiment import Experiment
-from labelnoise.storage.atomic import write_atomically
+from labelnoise.experiments.run_records import Metrics
 from labelnoise.storage.documents import Format, to_json
 
 CHECKPOINT = Format("labelnoise-checkpoint", 1)
@@ -16,13 +18,13 @@ CHECKPOINT = Format("labelnoise-checkpoint", 1)
 _ESCAPES = "escapes/"
 
 
-def save_checkpoint(path: Path, experiment: Experiment) -> None:
+def checkpoint_of(experiment: Experiment) -> bytes:
     escapes = {
         _ESCAPES + name: torch.tensor(values) for name, values in experiment.monitor.escapes.items()
     }
-    header = to_json(CHECKPOINT.stamp({"history": experiment.history}))
-    tensors = experiment.trainer.state() | escapes
-    write_atomically(path, safetensors.torch.save(tensors, {"labelnoise": header}))
+    tensors, history = experiment.trainer.state() | escapes, experiment.history
+    header = CHECKPOINT.stamp({"history": history, "sha256": _checksum(tensors, history)})
+    return safetensors.torch.save(tensors, {"labelnoise": to_json(header)})
 
 
 def load_checkpoint(path: Path, experiment: Experiment) -> None:
@@ -30,8 +32,11 @@ def load_checkpoint(path: Path, experiment: Experiment) -> None:
         with safetensors.safe_open(path, "pt") as file:
             header = CHECKPOINT.check(json.loads(file.metadata()["labelnoise"]), path)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        # The first release stored no checksum.
+        if "sha256" in header and header["sha256"] != _checksum(tensors, header["history"]):
+            raise RuntimeError("its content does not match its checksum")
         experiment.trainer.load_state(tensors)
-    except (SafetensorError, KeyError, TypeError, RuntimeError) as error:
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError) as error:
         raise ValueError(
             f"{path} is corrupt or belongs to another run ({str(error).splitlines()[0]}). "
             "Restore it, or delete it to start the run again."
@@ -42,3 +47,12 @@ def load_checkpoint(path: Path, experiment: Experiment) -> None:
         for name, values in tensors.items()
         if name.startswith(_ESCAPES)
     }
+
+
+def _checksum(tensors: Mapping[str, torch.Tensor], history: list[Metrics]) -> str:
+    digest = hashlib.sha256(to_json(history).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        if tensor.numel():
+            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

@@ -68,6 +68,10 @@ class Experiment:
         self.history.append(metrics)
         return metrics
 
+    def test_accuracy(self) -> float:
+        predicted = self._logits(self.data.test.inputs).argmax(dim=1).numpy()
+        return float(np.mean(predicted == self.data.test.labels))
+
     def new_record(self) -> RunRecord:
         notes = self.data.notes
         warm_up = (self._parameters | dict(self.method.given)).get("warmup_epochs", 0)

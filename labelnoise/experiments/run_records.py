@@ -1,13 +1,13 @@
 """What is stored of a run: run.json, and a line of metrics.jsonl for each epoch."""
 
 import json
+from collections.abc import Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from labelnoise.storage.atomic import write_atomically
 from labelnoise.storage.documents import Format, to_json
 from labelnoise.storage.records import Machine, Record, Settings
 from labelnoise.storage.text import read_text
@@ -16,6 +16,7 @@ RUN = Format("labelnoise-run", 1)
 
 RECORD_FILE = "run.json"
 METRICS_FILE = "metrics.jsonl"
+RUN_PART = "run"
 
 Metrics = dict[str, Any]
 """One epoch's numbers by name. One that the run cannot know is None."""
@@ -155,14 +156,6 @@ def finished_run(folder: Path) -> Run | None:
     return run if present and (run := read_run(folder)).finished else None
 
 
-def write_record(folder: Path, record: RunRecord) -> None:
-    RUN.write(folder / RECORD_FILE, record.to_document())
-
-
-def as_line(metrics: Metrics) -> str:
-    return to_json(metrics) + "\n"
-
-
-def write_run(folder: Path, run: Run) -> None:
-    write_record(folder, run.record)
-    write_atomically(folder / METRICS_FILE, "".join(map(as_line, run.history)))
+def run_files(record: RunRecord, history: Sequence[Metrics]) -> dict[str, str]:
+    lines = "".join(to_json(metrics) + "\n" for metrics in history)
+    return {RECORD_FILE: RUN.dumps(record.to_document()), METRICS_FILE: lines}

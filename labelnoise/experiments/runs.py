@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from labelnoise.experiments.checkpoints import load_checkpoint, save_checkpoint
+from labelnoise.experiments.checkpoints import checkpoint_of, load_checkpoint
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.execution.hardware import torch_threads
 from labelnoise.experiments.execution.options import Execution
@@ -14,25 +14,30 @@ from labelnoise.experiments.experiment import Experiment
 from labelnoise.experiments.run_records import (
     METRICS_FILE,
     RECORD_FILE,
+    RUN,
+    RUN_PART,
     Run,
     RunRecord,
-    as_line,
     finished_run,
     read_record,
     read_run,
-    write_record,
+    run_files,
 )
 from labelnoise.experiments.setups import Setup
 from labelnoise.experiments.splits import fixed_split
 from labelnoise.methods.training.loop import DivergedError
-from labelnoise.storage.atomic import write_atomically
+from labelnoise.storage.documents import as_stored
 from labelnoise.storage.fingerprints import path_fingerprint
 from labelnoise.storage.locks import sole_writer
+from labelnoise.storage.output_folders import Parts, write_folder
+from labelnoise.storage.results import RUN_REPORT
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 # Saving may take a tenth of the time. Fast epochs of a large model are saved less often than each.
 _WORK_PER_SAVE = 10
+# Another device's rounding may move this share of the test examples across a boundary.
+_ROUNDING_SHARE = 0.01
 
 
 def train(setup: Setup, folder: Path, execution: Execution) -> Run:
@@ -50,6 +55,8 @@ def train(setup: Setup, folder: Path, execution: Execution) -> Run:
 def resume(setup: Setup, folder: Path, execution: Execution) -> Experiment:
     """Load what `folder` holds of the run, and train until the last epoch or the deadline."""
     backend = setup.backend(execution.device, execution.compile)
+    # Taken first, so that a file that changes while it is read cannot pass for the new one later.
+    fingerprints = fingerprints_of(setup)
     data = fixed_split(setup, execution.folders, backend, execution.progress)
     setup.method.check_fits(len(data.classes), setup.config.model)
     with sole_writer(folder):
@@ -62,10 +69,14 @@ def resume(setup: Setup, folder: Path, execution: Execution) -> Experiment:
         with torch_threads(stored.threads if stored else torch.get_num_threads()):
             estimate = stored and stored.estimated_transition
             experiment = Experiment(setup, data, backend, np.array(estimate) if estimate else None)
-            record = stored or experiment.new_record().changed(fingerprints=fingerprints_of(setup))
+            record = stored or experiment.new_record().changed(fingerprints=fingerprints)
             if (folder / CHECKPOINT_FILE).exists():
                 load_checkpoint(folder / CHECKPOINT_FILE, experiment)
-            _run_slice(experiment, record, folder, execution)
+            unedited = _unedited(folder, stored, experiment) if stored else []
+            if setup.data_path and "data" not in record.fingerprints and experiment.history:
+                _check_scores_as_before(experiment, folder)
+                record = record.changed(fingerprints=fingerprints)
+            _run_slice(experiment, record, folder, execution, unedited)
     return experiment
 
 
@@ -100,41 +111,69 @@ def _stored_record(folder: Path, setup: Setup) -> RunRecord | None:
     return record
 
 
+def _check_scores_as_before(experiment: Experiment, folder: Path) -> None:
+    """Without a fingerprint of the inputs, only the model's accuracy can show that they changed."""
+    recorded, found = experiment.history[-1]["test_accuracy"], experiment.test_accuracy()
+    if abs(found - recorded) > _ROUNDING_SHARE + 1 / len(experiment.data.test):
+        raise ValueError(
+            f"The data have changed since the run in {folder} began: its model had a test accuracy "
+            f"of {recorded:.3f}, and now has {found:.3f}. Choose another folder."
+        )
+
+
+def _unedited(folder: Path, record: RunRecord, experiment: Experiment) -> list[str]:
+    """The files that hold nothing but the run as it was loaded, even if no manifest says so."""
+    lines, metrics = run_files(record, experiment.history)[METRICS_FILE], folder / METRICS_FILE
+    is_whole = {
+        CHECKPOINT_FILE: True,
+        RECORD_FILE: RUN.read(folder / RECORD_FILE) == as_stored(RUN.stamp(record.to_document())),
+        METRICS_FILE: metrics.is_file() and lines.encode().startswith(metrics.read_bytes()),
+    }
+    return [name for name, whole in is_whole.items() if whole]
+
+
 def _run_slice(
-    experiment: Experiment, record: RunRecord, folder: Path, execution: Execution
+    experiment: Experiment,
+    record: RunRecord,
+    folder: Path,
+    execution: Execution,
+    unedited: list[str],
 ) -> None:
     """Train until the last epoch or the deadline. The checkpoint is the truth on resuming."""
-    epochs, first = experiment.config.epochs, len(experiment.history) + 1
-    lines = list(map(as_line, experiment.history))
+    epochs, history = experiment.config.epochs, experiment.history
+    first = len(history) + 1
 
-    def set_status(status: str) -> None:
+    def save(status: str, *, with_weights: bool = False) -> None:
         escapes = {name: values.tolist() for name, values in experiment.monitor.escapes.items()}
         slices = record.slices + ((experiment.slice_since(first),) if first <= epochs else ())
-        write_record(folder, record.changed(status=status, escapes=escapes, slices=slices))
+        files = run_files(record.changed(status=status, escapes=escapes, slices=slices), history)
+        weights: Parts = {}
+        if with_weights:
+            weights = {"checkpoint": {CHECKPOINT_FILE: checkpoint_of(experiment)}, RUN_REPORT: {}}
+            # The status goes last, so that a reader never finds a finished run without its metrics.
+            files = dict(reversed(files.items()))
+        write_folder(folder, weights | {RUN_PART: files}, unedited)
 
-    set_status("running")
-    write_atomically(folder / METRICS_FILE, "".join(lines))
+    if first > epochs:
+        save("finished")
+        return
+    save("running")
     next_save = 0.0
     for epoch in range(first, epochs + 1):
         execution.progress("Training", epoch - 1, epochs)
         try:
-            lines.append(as_line(experiment.advance()))
+            experiment.advance()
         except DivergedError as error:
-            set_status("diverged")
+            save("diverged")
             kept = "The last good checkpoint is kept" if epoch > 1 else "No epoch had finished"
             raise DivergedError(
                 f"Training diverged. {error} {kept} in {folder}. Lower the learning rate, and "
                 "train in a new folder."
             ) from error
-        if epoch == first:  # Only now is it known whether compilation worked.
-            set_status("running")
-        stopping = epoch == epochs or execution.out_of_time
-        if stopping or time.monotonic() >= next_save:
-            started = time.monotonic()
-            save_checkpoint(folder / CHECKPOINT_FILE, experiment)
-            next_save = started + _WORK_PER_SAVE * (time.monotonic() - started)
-        write_atomically(folder / METRICS_FILE, "".join(lines))
-        if stopping:
+        if epoch == epochs or execution.out_of_time:
+            save("finished" if epoch == epochs else "paused", with_weights=True)
             break
+        if (started := time.monotonic()) >= next_save:
+            save("running", with_weights=True)
+            next_save = started + _WORK_PER_SAVE * (time.monotonic() - started)
     execution.progress("Training", epochs, epochs)
-    set_status("finished" if len(lines) == epochs else "paused")

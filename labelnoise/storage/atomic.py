@@ -13,36 +13,41 @@ class DiskFullError(OSError):
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Write `content` beside `path`, then rename it into place. Text is saved as UTF-8."""
+    """For a file that stands alone, as in a cache. Results go through `output_folders`."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    with explaining_a_full_disk(path):
+    with explaining_failure(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
+            write_durably(partial, content.encode() if isinstance(content, str) else content)
             partial.replace(path)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from error
         finally:
             partial.unlink(missing_ok=True)
 
 
+def write_durably(path: Path, content: bytes) -> None:
+    """Create `path`, and return only when the disk has all of it."""
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 @contextmanager
-def explaining_a_full_disk(path: Path) -> Iterator[None]:
+def explaining_failure(path: Path) -> Iterator[None]:
+    """Name the file that the user knows, and not the hidden one that was being written."""
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise DiskFullError(
-            f"{error.strerror}, so {path} was not written. What was stored before is intact. Make "
-            "room on the disk, and run the same command again."
-        ) from error
+        cause = error.strerror or error
+        what = f"{cause}, so {path} was not written. What was stored before is intact."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DiskFullError(
+                f"{what} Make room on the disk, and run the same command again."
+            ) from error
+        raise type(error)(f"{what} Check the folder, or choose another.") from error
 
 
 def remove_partial_files(folder: Path) -> None:
     """Clear what killed writers left. Call it only while no other process writes to `folder`."""
-    for partial in folder.glob(".*.partial"):
+    for partial in folder.glob(f".*.{'[0-9a-f]' * 8}.partial"):
         partial.unlink()

@@ -39,20 +39,33 @@ class Format:
         return self.check(read_json(path), path)
 
     def check_replaceable(self, path: Path, **same: Any) -> None:
-        """Refuse a file at `path` unless it is of this format, with the entries in `same`."""
-        if not path.exists():
+        """Refuse our results at `path` unless they are of this format, with the entries in `same`.
+
+        A file that is no result of ours passes, since the folder keeps it under a new name.
+        """
+        if (stored := stored_result(path)) is None:
             return
-        try:
-            stored = self.read(path)
-        except ValueError:
-            stored = None
-        if stored is None or any(stored.get(key) != value for key, value in same.items()):
+        if any(stored.get(key) != value for key, value in (same | {"format": self.name}).items()):
             raise ValueError(
                 f"{path} holds other results, which would be lost. Choose another folder."
             )
+        self.check(stored, path)
+
+    def dumps(self, content: Document) -> str:
+        return to_json(self.stamp(content)) + "\n"
 
     def write(self, path: Path, content: Document) -> None:
-        write_atomically(path, to_json(self.stamp(content)) + "\n")
+        write_atomically(path, self.dumps(content))
+
+
+def stored_result(path: Path) -> Document | None:
+    """The document at `path`, if there is one that can be read and that names a format of ours."""
+    try:
+        document = read_json(path)
+    except ValueError:
+        return None
+    named = document.get("format") if isinstance(document, dict) else None
+    return document if str(named).startswith("labelnoise-") else None
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

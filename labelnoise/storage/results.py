@@ -4,6 +4,9 @@ from labelnoise.storage.documents import Format
 
 RESULTS_FILE = "results.json"
 
+# The parts of an output folder. A run's report has its own, since it goes when the run goes on.
+RESULTS, REPORT, RUN_REPORT = "results", "report", "run report"
+
 VERIFICATION = Format("labelnoise-verification", 1)
 REPRODUCTION = Format("labelnoise-reproduction", 1)
 COMPARISON = Format("labelnoise-comparison", 1)

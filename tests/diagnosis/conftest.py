@@ -56,7 +56,5 @@ def news():
 @pytest.fixture
 def undrawn(monkeypatch, tmp_path):
     """Drawing takes most of a command's time, so the tests that ignore the page skip it."""
-    monkeypatch.setattr(
-        "labelnoise.figures.report.draw_report", lambda folder: [folder / "report.html"]
-    )
+    monkeypatch.setattr("labelnoise.figures.report.render_page", lambda *_: {"report.html": b""})
     monkeypatch.chdir(tmp_path)

@@ -68,10 +68,10 @@ def test_no_rerun_replaces_a_persons_work(run, pets):
     for path in (SAMPLE, suspects):
         filled(pets, path).to_csv(path, index=False)
     work = SAMPLE.read_bytes(), suspects.read_bytes()
-    assert "to_check_2.csv" in run("--sample", 60).err
-    assert run("--checked", SAMPLE, "--checked", suspects, "--sample", 30).status == 0
-    assert run().status == 0
+    assert "to_check_2.csv" in run("--checked", SAMPLE, "--checked", suspects, "--sample", 30).err
     assert (SAMPLE.read_bytes(), suspects.read_bytes()) == work
+    assert "suspects.kept-1.csv" in run().err
+    assert (SAMPLE.read_bytes(), suspects.with_stem("suspects.kept-1").read_bytes()) == work
 
     second = Path("diagnosis/to_check_2.csv")
     filled(pets, second).to_csv(second, index=False)
@@ -95,10 +95,9 @@ def test_a_list_of_ids_fixes_those_labels_in_labels_csv(run):
     assert labels["best"][[4, 9]].tolist() == ["007", "Café"]
 
 
-def test_the_first_releases_list_of_suspects_is_still_replaced(run):
-    run()
-    Path("diagnosis/.checksums").unlink()
-    Path("diagnosis/labels.csv").write_text("mine")
-    run()
-    assert Path("diagnosis/labels.csv").read_text() == "mine"
-    assert not Path("diagnosis/suspects_2.csv").exists()
+def test_annotated_suspects_are_kept_when_the_next_diagnosis_has_none(run, cli):
+    run("--sample", 20)
+    Path("diagnosis/suspects.csv").write_text("annotated")
+    Path("T.csv").write_text("0.9,0.1\n0.2,0.8\n")
+    assert "suspects.kept-1.csv" in cli("diagnose", "matrix", "T.csv").err
+    assert [path.read_text() for path in Path("diagnosis").glob("*.csv")] == ["annotated"]

@@ -73,8 +73,9 @@ def test_a_column_can_be_ignored_and_a_stale_list_of_suspects_is_removed(cli, pe
 def test_other_files_in_the_folder_are_never_replaced(cli, name):
     Path("m.csv").write_text("0.9,0.1\n0.3,0.7\n")
     Path(name).write_text("mine")
-    assert cli("diagnose", "matrix", "m.csv", "--out", ".").status == 2
-    assert Path(name).read_text() == "mine"
+    kept = Path(name.replace(".", ".kept-1."))
+    assert kept.name in cli("diagnose", "matrix", "m.csv", "--out", ".").err
+    assert kept.read_text() == "mine"
 
 
 @pytest.mark.usefixtures("undrawn")

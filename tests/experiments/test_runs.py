@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import time
@@ -19,6 +20,8 @@ from labelnoise.experiments.suites.training_cells import TrainingCell
 from labelnoise.methods.algorithms.registry import METHODS, find_method
 from labelnoise.methods.training.loop import DivergedError
 from labelnoise.storage.locks import sole_writer
+from labelnoise.storage.output_folders import MANIFEST_FILE, KeptFileWarning, write_folder
+from labelnoise.storage.results import RUN_REPORT
 from labelnoise.theory.losses.registry import LOSSES
 
 SMALL = {
@@ -117,6 +120,45 @@ def test_a_corrupt_checkpoint_is_named(tmp_path):
     (tmp_path / "checkpoint.safetensors").write_bytes(b"damaged")
     with pytest.raises(ValueError, match=r"checkpoint\.safetensors is corrupt"):
         train(setup_of(), tmp_path, WHOLE)
+
+
+def test_zeros_in_the_middle_of_a_checkpoint_are_found_by_its_checksum(tmp_path):
+    train(setup_of(), tmp_path, ONE_EPOCH)
+    with (tmp_path / "checkpoint.safetensors").open("r+b") as file:
+        file.seek(file.seek(0, 2) // 2)
+        file.write(bytes(400))
+    with pytest.raises(ValueError, match="does not match its checksum"):
+        train(setup_of(), tmp_path, WHOLE)
+
+
+def as_first_released(folder):
+    (folder / MANIFEST_FILE).unlink()
+    record = json.loads((folder / "run.json").read_text())
+    del record["fingerprints"]
+    (folder / "run.json").write_text(json.dumps(record, indent=1))
+
+
+def test_other_inputs_under_the_same_labels_are_noticed_even_without_a_fingerprint(tmp_path):
+    path, folder, y = tmp_path / "mine.npz", tmp_path / "run", np.arange(100) % 2
+    setup = resolve({"data": str(path), "model": "linear", "epochs": 3, "batch_size": 8})
+    np.savez(path, x=np.eye(2)[y], y=y)
+    train(setup, folder, WHOLE)
+    as_first_released(folder)
+    np.savez(path, x=np.eye(2)[1 - y], y=y)
+    with pytest.raises(ValueError, match=r"accuracy of 1\.000, and now has 0\.000"):
+        train(setup, folder, WHOLE)
+    np.savez(path, x=np.eye(2)[y], y=y)
+    assert "data" in train(setup, folder, WHOLE).record.fingerprints
+    assert not list(folder.glob("*kept*"))
+
+
+def test_a_run_that_goes_on_keeps_edited_metrics_and_drops_its_old_report(tmp_path):
+    train(setup_of(), tmp_path, ONE_EPOCH)
+    write_folder(tmp_path, {RUN_REPORT: {"report.html": "of one epoch"}})
+    (tmp_path / "metrics.jsonl").write_text((tmp_path / "metrics.jsonl").read_text() + "\n\n")
+    with pytest.warns(KeptFileWarning, match=r"metrics\.kept-1\.jsonl"):
+        assert train(setup_of(), tmp_path, WHOLE).finished
+    assert not (tmp_path / "report.html").exists()
 
 
 def test_changed_user_data_are_refused(tmp_path):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from labelnoise.figures.report import draw_report
 from labelnoise.figures.typeset import typeset
+from labelnoise.reports import redraw
 
 TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device", "cpu")
 
@@ -64,7 +64,7 @@ def test_names_stay_text_in_the_page_and_the_plots(cli, tmp_path):
     results["claims"][0]["title"] = "<i>a</i> & b"
     results["studies"]["gain_loss"]["classes"][0] = r"$5 \notacommand$"
     (tmp_path / "results.json").write_text(json.dumps(results))
-    assert "&lt;i&gt;a&lt;/i&gt; &amp; b" in draw_report(tmp_path)[0].read_text()
+    assert "&lt;i&gt;a&lt;/i&gt; &amp; b" in redraw(tmp_path)[0].read_text()
 
 
 def test_a_reproduction_reports_rows_verdicts_and_every_setting(cli, tmp_path):
@@ -110,8 +110,8 @@ def test_bad_results_are_refused(cli, tmp_path, content, message):
 
 def test_someone_elses_results_are_not_overwritten(cli, tmp_path):
     (tmp_path / "results.json").write_text('{"mine": 1}')
-    assert "would be lost" in cli("verify", "--only", "*-90", "--out", tmp_path).err
-    assert (tmp_path / "results.json").read_text() == '{"mine": 1}'
+    assert "results.kept-1.json" in cli("verify", "--only", "*-90", "--out", tmp_path).err
+    assert (tmp_path / "results.kept-1.json").read_text() == '{"mine": 1}'
 
 
 def test_the_ndx_figures_and_a_certificate_reach_the_page(cli, tmp_path, monkeypatch):

@@ -1,7 +1,11 @@
+import io
 import json
+import sys
 
 import pytest
 
+from labelnoise.cli import main
+from labelnoise.cli.output import print_notes
 from labelnoise.methods.training.devices import CPU
 from labelnoise.methods.training.loop import Trainer
 
@@ -192,3 +196,12 @@ def test_the_gpu_check_runs_on_the_cpu_and_says_so(cli, tmp_path, monkeypatch):
     numerics = json.loads(failed.out)["numerics"]
     assert failed.status == 1
     assert {each["what"].split(",")[0] for each in numerics if not each["agrees"]} == {"weights"}
+
+
+def test_output_in_a_narrow_encoding_is_spelled_out(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", stream)
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    print_notes(["η ≤ Σ é 猫"])
+    assert stream.buffer.getvalue().decode("cp1252").endswith("eta <= Sigma é \\u732b\n")

@@ -116,8 +116,8 @@ def test_a_grid_may_grow_but_a_different_one_is_refused(sweep, tmp_path):
 def test_someone_elses_table_is_kept(sweep, tmp_path, name):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / name).write_text("mine")
-    assert sweep(SIMULATIONS).status == 2
-    assert (tmp_path / "out" / name).read_text() == "mine"
+    assert (kept := name.replace(".", ".kept-1.")) in sweep(SIMULATIONS).err
+    assert (tmp_path / "out" / kept).read_text() == "mine"
 
 
 def test_a_second_run_on_the_folder_is_refused(sweep, tmp_path):
@@ -128,7 +128,7 @@ def test_a_second_run_on_the_folder_is_refused(sweep, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("config", "room"), [(SIMULATIONS, 2), (TRAINING + "seed = [0, 1]", 10)], ids=["job", "run"]
+    ("config", "room"), [(SIMULATIONS, 2), (TRAINING + "seed = [0, 1]", 16)], ids=["job", "run"]
 )
 def test_a_full_disk_stops_the_sweep_and_loses_nothing(sweep, tmp_path, monkeypatch, config, room):
     writes = []

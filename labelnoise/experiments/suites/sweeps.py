@@ -19,8 +19,7 @@ from labelnoise.experiments.suites.suite import Cell, Key, Suite
 from labelnoise.experiments.suites.summaries import summarize
 from labelnoise.experiments.suites.trials import Trial, Trials, on_test_sample
 from labelnoise.simulate.intervals import Interval
-from labelnoise.storage.atomic import write_atomically
-from labelnoise.storage.documents import to_json
+from labelnoise.storage.documents import stored_result, to_json
 from labelnoise.storage.provenance import provenance
 from labelnoise.storage.records import Machine, Record, Settings
 from labelnoise.storage.results import RESULTS_FILE, SWEEP_RESULTS
@@ -144,7 +143,7 @@ class Sweep:
 
 
 def run_sweep(sweep: Sweep, folder: Path, execution: Execution) -> SweepResult:
-    """Run or resume the sweep in `folder`, and store its table there as JSON and as CSV."""
+    """Run or resume the sweep, with its jobs in `folder`."""
     _check_nothing_would_be_lost(sweep.jobs, folder)
     if sweep.config.kind == "simulate":
         execution = replace(execution, device="cpu")
@@ -159,7 +158,7 @@ def run_sweep(sweep: Sweep, folder: Path, execution: Execution) -> SweepResult:
     rows = [_job_row(settings, job, outcomes[job.file_name]) for settings, job in points]
     suite = summarize(sweep.config.suite(sweep.cells), [each.trials() for each in ran])
     bare = [row.changed(curves={}, config=None, origins=None) for row in suite.rows]
-    result = SweepResult(
+    return SweepResult(
         config=sweep.config,
         rows=rows,
         means=[_mean(group, _HEADLINE[sweep.config.kind]) for group in _by_seed(rows)],
@@ -168,21 +167,22 @@ def run_sweep(sweep: Sweep, folder: Path, execution: Execution) -> SweepResult:
         suite=suite.changed(rows=suite.rows[:MAX_ROWS_WITH_CURVES] + bare[MAX_ROWS_WITH_CURVES:]),
         **provenance(),
     )
-    SWEEP_RESULTS.write(folder / RESULTS_FILE, result.to_document())
-    write_atomically(folder / TABLE_FILE, _as_csv(rows))
-    return result
+
+
+def stored_tables(result: SweepResult) -> dict[str, str]:
+    """Its table as JSON and as CSV, by file name."""
+    stored = SWEEP_RESULTS.dumps(result.to_document())
+    return {RESULTS_FILE: stored, TABLE_FILE: _as_csv(result.rows)}
 
 
 def _check_nothing_would_be_lost(jobs: Sequence[Job], folder: Path) -> None:
     """A table may be replaced only by one that still has all its finished rows."""
     path = folder / RESULTS_FILE
     SWEEP_RESULTS.check_replaceable(path)
-    if not path.exists():
-        if (folder / TABLE_FILE).exists():
-            raise ValueError(f"{folder} holds an unknown {TABLE_FILE}. Choose another folder.")
+    if (stored := stored_result(path)) is None:
         return
     kept = {job.file_name for job in jobs}
-    for row in SweepResult.from_document(SWEEP_RESULTS.read(path), path).rows:
+    for row in SweepResult.from_document(stored, path).rows:
         if row.status == "finished" and row.job not in kept:
             raise ValueError(
                 f"{path} holds a different sweep, or one whose data, model or loss has since "
