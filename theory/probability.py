@@ -81,7 +81,8 @@ def check_distributions(array: Array, name: str) -> None:
         sums = np.asarray(array.sum(axis=-1), dtype=float)
     if not (np.isfinite(sums).all() and array.min() >= 0):
         floats = array.astype(float)
-        index = tuple(np.argwhere(~((floats >= 0) & (floats <= 1 + SUM_TOLERANCE)))[0])
+        wrong = ~(np.isfinite(floats) & (floats >= 0))
+        index = tuple(np.argwhere(wrong if wrong.any() else floats > 1)[0])
         raise ValueError(
             f"{entry_name(name, index)} is {str(array[index]).replace('nan', 'NaN')}, but a "
             "probability must be a number from 0 to 1. Correct that entry."

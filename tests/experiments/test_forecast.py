@@ -16,13 +16,14 @@ from hypothesis import strategies as st
 from labelnoise import Recorder, forecast, train
 from labelnoise.experiments.forecasting.forecast import FADING, forecast_run
 from labelnoise.experiments.margins import Race
-from labelnoise.experiments.run_records import MARGINS, Run, read_record, write_run
+from labelnoise.experiments.run_records import MARGINS, RUN_PART, Run, read_record, run_files
 from labelnoise.experiments.suites.suite import Suite
 from labelnoise.experiments.suites.summaries import summarize
 from labelnoise.experiments.suites.trials import Trial, Trials
 from labelnoise.figures.race import never_memorized
 from labelnoise.paper_checks.forward_correction.empirical import judge_training_set
 from labelnoise.paper_checks.forward_correction.race import against_the_race, judge_race
+from labelnoise.storage.output_folders import write_folder
 
 SAMPLES = Path(__file__).parents[1] / "storage/samples/1"
 WRONG = 0.4
@@ -47,6 +48,10 @@ def raced_history(growth, fading, pull):
             | {"train_clean_ece": 0, "at_optimal_vertex": 1 - left}
         )
     return history
+
+
+def write_run(folder, run):
+    write_folder(folder, {RUN_PART: run_files(run.record, run.history)})
 
 
 def raced(growth=3, fading=FADING, pull=1, epochs=200, **config):
