@@ -1,7 +1,10 @@
 """Redraw every figure in the README and the docs, from the theory and the stored results."""
 
+import runpy
 from collections.abc import Callable
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib
 
@@ -38,5 +41,17 @@ def redraw(folder: Path) -> None:
             write_atomically(folder / name, draw().render("png"))
 
 
+def rerun_tutorials(folder: Path) -> None:
+    """Each tutorial saves its own picture, under its own name."""
+    failures = runpy.run_path(str(folder.parent / "examples.py"))["failures"]
+    for page in folder.parent.glob("tutorial-*.md"):
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            failures(page)
+            picture = Path(f"{page.stem}.png")
+            write_atomically(folder / picture, picture.read_bytes())
+
+
 if __name__ == "__main__":
-    redraw(Path(__file__).parent)
+    images = Path(__file__).resolve().parent
+    redraw(images)
+    rerun_tutorials(images)

@@ -1,5 +1,6 @@
 """Several methods side by side, from Python."""
 
+import html
 import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -13,7 +14,7 @@ from labelnoise.api.views import Reported
 from labelnoise.experiments.own import adopt
 from labelnoise.experiments.presets import resolve
 from labelnoise.experiments.suites.changes import MAX_TRIALS
-from labelnoise.experiments.suites.results import SuiteResult
+from labelnoise.experiments.suites.results import SuiteResult, shown
 from labelnoise.experiments.suites.runner import run_suite
 from labelnoise.experiments.suites.suite import Suite
 from labelnoise.experiments.suites.training_cells import TrainingCell
@@ -60,12 +61,23 @@ class Comparison(Reported):
         stored = COMPARISON.dumps(self._stored.to_document())
         return {RESULTS: {RESULTS_FILE: stored}, REPORT: report}
 
+    def _summary(self) -> pd.DataFrame:
+        """`rows` in few enough columns to be read at a glance."""
+        result = self._stored
+        return pd.DataFrame(
+            ({"Noise": row.noise} if len(result.places) > 1 else {})
+            | {"Method": row.method, "Test accuracy, %": shown(row) or row.status}
+            | {f"Minus {m}": shown(row.differences.get(m), "+.1f") for m in result.references}
+            for row in result.rows
+        )
+
     def __repr__(self) -> str:
         notes = (f"Note: {note}" for note in self.notes)
-        return "\n".join([self.rows.to_string(index=False, float_format="{:.1f}".format), *notes])
+        return "\n".join([self._summary().to_string(index=False), *notes])
 
     def _repr_html_(self) -> str:
-        return self.rows.to_html(index=False, float_format="{:.1f}".format)
+        notes = (f"<p>Note: {html.escape(note)}</p>" for note in self.notes)
+        return "".join([self._summary().to_html(index=False), *notes])
 
 
 def compare(

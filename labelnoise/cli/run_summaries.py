@@ -10,7 +10,7 @@ from labelnoise.storage.documents import Document
 
 if TYPE_CHECKING:
     from labelnoise.experiments.run_records import Metrics, Run
-    from labelnoise.experiments.suites.results import Estimate, MethodMean, SuiteResult
+    from labelnoise.experiments.suites.results import MethodMean, SuiteResult
 
 
 def print_run(run: "Run", folder: Path) -> None:
@@ -64,19 +64,19 @@ def _choice(epoch: "Metrics") -> str:
 
 
 def print_suite(result: "SuiteResult") -> None:
-    from labelnoise.experiments.suites.results import describe
+    from labelnoise.experiments.suites.results import describe, shown
 
     def line(place: tuple[str, str], row: "MethodMean") -> list[str]:
         status = getattr(row, "status", "")
-        accuracy = _shown(row) or ("undefined" if status == "finished" else status)
+        accuracy = shown(row) or ("undefined" if status == "finished" else status)
         marks = (getattr(row, name, None) for name in ("published", "predicted"))
         return [
             *place,
             row.method,
             accuracy,
-            *(_shown(getattr(row, name, None)) for name in ("best", "stopped")),
+            *(shown(getattr(row, name, None)) for name in ("best", "stopped")),
             *("" if mark is None else f"{mark:.1f}" for mark in marks),
-            *(_shown(row.differences.get(other), "+.1f") for other in result.references),
+            *(shown(row.differences.get(other), "+.1f") for other in result.references),
         ]
 
     header = ["Data", "Noise", "Method", "Accuracy, %", "Best epoch, %", "Chosen epoch, %"]
@@ -108,18 +108,11 @@ def print_suite(result: "SuiteResult") -> None:
             ("Our", study.protocols[study.ours]),
             ("The closest", study.protocols[0]),
         ):
-            distance = f"{_shown(each.distance)} points from the published cells"
+            distance = f"{shown(each.distance)} points from the published cells"
             typer.echo(f"{name} protocol ({describe(each.levels)}) is {distance}.")
     for finding in result.findings:
         typer.echo(f"{finding.claim}: {finding.verdict}. {finding.detail}")
     print_notes(result.notes)
-
-
-def _shown(estimate: "Estimate | None", style: str = ".1f") -> str:
-    if estimate is None or estimate.mean is None:
-        return ""
-    ends = "" if estimate.low is None else f" ({estimate.low:{style}} to {estimate.high:{style}})"
-    return f"{estimate.mean:{style}}{ends}"
 
 
 def print_gpu_check(results: Document) -> None:

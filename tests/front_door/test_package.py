@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import labelnoise
+from examples import failures
 from labelnoise.methods.training.encoders import PretrainedEncoder
 
 ROOT = Path(__file__).parents[2]
@@ -82,18 +83,25 @@ def test_the_examples_in_docstrings_run():
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )
-def test_the_examples_and_links_in_the_docs_work(page):
+def test_the_examples_and_links_in_the_docs_work(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not failures(page)
+    assert Path(f"{page.stem}.png").exists() == page.name.startswith("tutorial")
     text = page.read_text()
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL))
-    assert (
-        not doctest.DocTestRunner()
-        .run(doctest.DocTestParser().get_doctest(examples, {}, page.name, None, 0))
-        .failed
-    )
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+@pytest.mark.parametrize(
+    ("shown", "passes"),
+    [("Is 0.6666 ... end", True), ("Is 0.6700 of 3 end", False), ("Is 0.6667 of 4 end", False)],
+)
+def test_a_tutorials_output_may_differ_only_in_its_last_digits(tmp_path, shown, passes):
+    page = tmp_path / "tutorial.md"
+    page.write_text(f'```pycon\n>>> print("Is 0.6667 of 3 end")\n{shown}\n\n```')
+    assert (not failures(page)) == passes
 
 
 def test_the_wheel_works_in_a_new_environment_outside_the_checkout(tmp_path):

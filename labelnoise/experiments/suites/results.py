@@ -272,6 +272,14 @@ class SuiteResult(Machine):
         return shlex.join(words)
 
 
+def shown(estimate: Estimate | None, style: str = ".1f") -> str:
+    """The mean with its interval, or nothing where there is no mean."""
+    if estimate is None or estimate.mean is None:
+        return ""
+    ends = "" if estimate.low is None else f" ({estimate.low:{style}} to {estimate.high:{style}})"
+    return f"{estimate.mean:{style}}{ends}"
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value)
 
