@@ -21,7 +21,7 @@ _MAX_MEMBER_BYTES = 200 * 2**20
 
 
 @dataclass(frozen=True)
-class Layout:
+class Publication:
     """How one of the two sets is published. Binary files add `.bin` to these file names."""
 
     folders: tuple[str, str]
@@ -35,7 +35,7 @@ class Layout:
     classes: tuple[str, ...]
 
 
-CIFAR10 = Layout(
+CIFAR10 = Publication(
     folders=("cifar-10-batches-bin", "cifar-10-batches-py"),
     binary_archive=Remote(f"{_SITE}cifar-10-binary.tar.gz", "c32a1d4ab5d03f1284b67883e8d87530"),
     python_archive="cifar-10-python.tar.gz",
@@ -48,7 +48,7 @@ CIFAR10 = Layout(
         "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"
     ),
 )  # fmt: skip
-CIFAR100 = Layout(
+CIFAR100 = Publication(
     folders=("cifar-100-binary", "cifar-100-python"),
     binary_archive=Remote(f"{_SITE}cifar-100-binary.tar.gz", "03b5dce01913d631647c71ecec9e9cb8"),
     python_archive="cifar-100-python.tar.gz",
@@ -61,7 +61,7 @@ CIFAR100 = Layout(
 )
 
 
-def load_cifar(layout: Layout, folders: DataFolders) -> Dataset:
+def load_cifar(layout: Publication, folders: DataFolders) -> Dataset:
     """Read the first form that is found.
 
     A `SUBSET` file in the folder gives the number of images in each training file. Without it, a
@@ -120,7 +120,7 @@ def _read_archive(source: Path, wanted: set[str]) -> list[tuple[Path, bytes]]:
         ) from None
 
 
-def _decode(path: Path, content: bytes, layout: Layout, count: int) -> tuple[Array, Array]:
+def _decode(path: Path, content: bytes, layout: Publication, count: int) -> tuple[Array, Array]:
     decode = _decode_binary if path.suffix == ".bin" else _decode_python
     try:
         pixels, labels = decode(content, layout, count)
@@ -133,7 +133,7 @@ def _decode(path: Path, content: bytes, layout: Layout, count: int) -> tuple[Arr
     return pixels.reshape(count, 3, 32, 32), labels
 
 
-def _decode_binary(content: bytes, layout: Layout, count: int) -> tuple[Array, Array]:
+def _decode_binary(content: bytes, layout: Publication, count: int) -> tuple[Array, Array]:
     expected = count * (layout.label_bytes + _PIXELS)
     if len(content) != expected:
         raise ValueError(f"it has {len(content):,} bytes, where {count:,} images take {expected:,}")
@@ -141,7 +141,7 @@ def _decode_binary(content: bytes, layout: Layout, count: int) -> tuple[Array, A
     return records[:, layout.label_bytes :], records[:, layout.label_bytes - 1]
 
 
-def _decode_python(content: bytes, layout: Layout, count: int) -> tuple[Array, Array]:
+def _decode_python(content: bytes, layout: Publication, count: int) -> tuple[Array, Array]:
     batch = {
         key.decode() if isinstance(key, bytes) else key: value
         for key, value in load_arrays(content).items()

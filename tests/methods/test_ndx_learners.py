@@ -11,7 +11,7 @@ from labelnoise.methods.ndx.boosting import BoostingLearner
 from labelnoise.methods.ndx.mlp import MLPLearner, NDXTraining, StackedMLP
 from labelnoise.methods.ndx.objective import HESSIAN_RULES, ndx_objective
 from labelnoise.methods.ndx.selection import HOLD_OUT_FROM, split
-from labelnoise.methods.ndx.task import Task
+from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.loop import Optimization, Trainer
 
 lightgbm = pytest.importorskip("lightgbm")
@@ -19,7 +19,7 @@ lightgbm = pytest.importorskip("lightgbm")
 X = np.random.default_rng(0).normal(size=(2000, 3))
 SIGNS = np.where(X[:, 0] + np.random.default_rng(1).normal(size=2000) > 1.47, 1.0, -1.0)
 LOSS = NDXLoss(0.5, 1, reduction="none")
-TASK = Task(X, SIGNS, np.ones((1, 2000), bool), LOSS, 0.1, iterations=5, warm_up=2, seed=0)
+TASK = FoldedSetting(X, SIGNS, np.ones((1, 2000), bool), LOSS, 0.1, iterations=5, warm_up=2, seed=0)
 PLAIN_TREES = {"num_leaves": 4, "min_data_in_leaf": 20, "lambda_l2": 0, "extra_trees": False}
 HALVES = np.array([X[:, 2] < 0, X[:, 2] >= 0])
 DIFFICULTY, POSTERIORS = -abs(X[:, 1]), expit(X[:, :2].T)

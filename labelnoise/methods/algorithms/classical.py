@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.ndx.boosting import BoostingLearner
 from labelnoise.methods.ndx.loss import NDXLoss
-from labelnoise.methods.ndx.task import Task
+from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.inputs import as_rows
 from labelnoise.methods.training.loop import Method, Trainer
 from labelnoise.storage.extras import import_extra
@@ -117,7 +117,9 @@ def ndx_boosting(
     """
     rows, loss = as_rows(data.inputs), NDXLoss(lam, beta, detach_rho, "none")
     signs, all_rows = 2.0 * data.labels - 1, np.ones((1, len(rows)), dtype=bool)
-    task = Task(rows, signs, all_rows, loss, learning_rate, trees, warmup_epochs, data.seed)
+    task = FoldedSetting(
+        rows, signs, all_rows, loss, learning_rate, trees, warmup_epochs, data.seed
+    )
     learner = BoostingLearner(None if exact_hessian else "constant", _LIGHTGBM_DEFAULTS)
     model = learner.fit(task).folds[0][0]
     counts = [*(count for count in TREE_COUNTS if count < trees), trees]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from labelnoise.methods.ndx.objective import HESSIAN_RULES, ndx_objective, warm_up_objective
-from labelnoise.methods.ndx.task import Task
+from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.storage.extras import import_extra
 from labelnoise.theory.probability import Array
 
@@ -108,12 +108,12 @@ class BoostingLearner:
                     f"argument {argument}."
                 )
 
-    def fit(self, task: Task) -> BoostedScorer:
+    def fit(self, task: FoldedSetting) -> BoostedScorer:
         return BoostedScorer(
             [self._fit_fold(task, fold, counts) for fold, counts in enumerate(task.row_counts())]
         )
 
-    def _fit_fold(self, task: Task, fold: int, counts: Array) -> list[Trees]:
+    def _fit_fold(self, task: FoldedSetting, fold: int, counts: Array) -> list[Trees]:
         samples = [np.repeat(np.arange(len(task.signs)), count) for count in counts]
         members = [self._start(task, rows, task.seed + i) for i, rows in enumerate(samples)]
         posterior = None if task.noisy_posterior is None else task.noisy_posterior[fold]
@@ -133,7 +133,7 @@ class BoostingLearner:
                 trees.booster.free_dataset()
         return members
 
-    def _start(self, task: Task, rows: Array, seed: int) -> Trees:
+    def _start(self, task: FoldedSetting, rows: Array, seed: int) -> Trees:
         lightgbm = _import_lightgbm()
         # Large trees on a small table would give each wrong label a leaf of its own.
         leaves = int(np.clip(len(task.signs) // _ROWS_PER_LEAF, 4, 31))
@@ -157,7 +157,7 @@ class BoostingLearner:
 
     def _derivatives(
         self,
-        task: Task,
+        task: FoldedSetting,
         rows: Array,
         warming_up: bool,
         rates: Array | None,

@@ -27,7 +27,7 @@ from labelnoise.methods.ndx.loss import NDXLoss
 from labelnoise.methods.ndx.mlp import MLPLearner
 from labelnoise.methods.ndx.objective import HESSIAN_RULES
 from labelnoise.methods.ndx.selection import split
-from labelnoise.methods.ndx.task import Learner, Scorer, Task
+from labelnoise.methods.ndx.task import FoldedSetting, FoldModels, Learner
 from labelnoise.methods.tabular.class_labels import encode_labels
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
 from labelnoise.storage.conversion import warn_if_reordered
@@ -188,7 +188,9 @@ class NDXClassifier(ClassifierMixin, BaseEstimator):
         activation = self.difficulty_.activation
         return (code - activation) / activation
 
-    def _tasks(self, learner: Learner, encoded: Array, signs: Array, seed: int) -> list[Task]:
+    def _tasks(
+        self, learner: Learner, encoded: Array, signs: Array, seed: int
+    ) -> list[FoldedSetting]:
         """A task on all the rows for each combination of settings."""
         iterations = learner.default_iterations if self.n_iter is None else self.n_iter
         check_count("n_iter", iterations, 1)
@@ -208,7 +210,7 @@ class NDXClassifier(ClassifierMixin, BaseEstimator):
         difficulty = None if self.difficulty_ is None else self.difficulty_.difficulty(encoded)
         members = check_count("n_voters", self.n_voters, 2) if self.difficulty == "votes" else 1
         return [
-            Task(
+            FoldedSetting(
                 features,
                 signs,
                 all_rows,
@@ -223,7 +225,9 @@ class NDXClassifier(ClassifierMixin, BaseEstimator):
             for rate, loss in product(_listed("learning_rate", rates), losses)
         ]
 
-    def _choose(self, learner: Learner, tasks: list[Task], rng: np.random.Generator) -> Task:
+    def _choose(
+        self, learner: Learner, tasks: list[FoldedSetting], rng: np.random.Generator
+    ) -> FoldedSetting:
         """The task with the best held-out accuracy on noisy labels. A tie goes to the first."""
         self.cv_results_: dict[str, Array] | None = None
         features, signs = tasks[0].features, tasks[0].signs
@@ -239,7 +243,7 @@ class NDXClassifier(ClassifierMixin, BaseEstimator):
         self.cv_results_ = {key: np.array([row[key] for row in records]) for key in records[0]}
         return tasks[self.cv_results_["noisy_accuracy"].argmax()]
 
-    def _train(self, learner: Learner, task: Task) -> Scorer:
+    def _train(self, learner: Learner, task: FoldedSetting) -> FoldModels:
         if self.noisy_posterior == "disjoint":
             # The log loss whatever the base is, since only its scores are log-odds.
             plain = replace(
@@ -249,7 +253,7 @@ class NDXClassifier(ClassifierMixin, BaseEstimator):
             task = replace(task, noisy_posterior=expit(scores))
         return learner.fit(task)
 
-    def _inspect(self, task: Task, scores: Array) -> None:
+    def _inspect(self, task: FoldedSetting, scores: Array) -> None:
         """Record the final flip rates, and warn about a model that has learned nothing."""
         rates = task.rates(scores)
         if rates is None:
@@ -272,6 +276,6 @@ def _listed(name: str, candidates: Any) -> list[Any]:
     return values
 
 
-def _settings(task: Task) -> dict[str, float]:
+def _settings(task: FoldedSetting) -> dict[str, float]:
     beta = float(task.loss.link.beta)
     return {"lam": task.loss.lam, "beta": beta, "learning_rate": task.learning_rate}

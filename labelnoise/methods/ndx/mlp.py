@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from labelnoise.methods.arguments import check_choice, check_count, check_number
-from labelnoise.methods.ndx.task import Task
+from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.loop import Method, Optimization, Trainer
 from labelnoise.methods.training.stacks import StackedLinear
 from labelnoise.theory.probability import Array
@@ -52,7 +52,7 @@ class StackedMLP(nn.Module):
 class NDXTraining(Method):
     """The base loss during the warm-up and the NDX loss after it, each model on its own rows."""
 
-    def __init__(self, task: Task, input_penalty: float) -> None:
+    def __init__(self, task: FoldedSetting, input_penalty: float) -> None:
         super().__init__()
         self.task, self.input_penalty = task, input_penalty
         self.features = torch.tensor(task.features, dtype=torch.float32)
@@ -119,7 +119,7 @@ class MLPLearner:
         check_number("weight_decay", self.weight_decay, 0)
         check_number("input_penalty", self.input_penalty, 0)
 
-    def fit(self, task: Task) -> StackedMLP:
+    def fit(self, task: FoldedSetting) -> StackedMLP:
         widths = [task.features.shape[1], *self.hidden]
         optimization = Optimization(
             "adamw", task.learning_rate, weight_decay=self.weight_decay, batch_size=self.batch_size

@@ -12,7 +12,7 @@ from labelnoise.theory.probability import Array
 
 
 @dataclass(frozen=True)
-class Task:
+class FoldedSetting:
     """One setting, to be fitted on each of several folds of the same N rows.
 
     Attributes:
@@ -55,7 +55,7 @@ class Task:
         return self.loss.link(torch.tensor(self.difficulty[rows])).numpy()
 
 
-class Scorer(Protocol):
+class FoldModels(Protocol):
     def scores(self, features: Array) -> Array:
         """Raw scores h, of shape F x members x N."""
 
@@ -64,4 +64,4 @@ class Learner(Protocol):
     default_iterations: ClassVar[int]
     default_learning_rates: ClassVar[tuple[float, ...]]
 
-    def fit(self, task: Task) -> Scorer: ...
+    def fit(self, task: FoldedSetting) -> FoldModels: ...
