@@ -17,7 +17,11 @@ from labelnoise.simulate.intervals import Interval, across_runs, miss_chance, pr
 from labelnoise.theory.probability import Array
 
 Agreement = Literal[
-    "reproduced", "not reproduced", "not yet converged", "stalled, as the race predicts"
+    "reproduced",
+    "not reproduced",
+    "inconclusive",
+    "not yet converged",
+    "stalled, as the race predicts",
 ]
 
 EXCESS_LOSS = 0.01
@@ -115,6 +119,12 @@ def agreement(agrees: bool, premise_met: bool) -> Agreement:
     return "reproduced" if agrees else "not reproduced" if premise_met else "not yet converged"
 
 
+def above_zero(measured: Interval, premise_met: bool) -> Agreement:
+    """An interval that holds 0 and gains too is no evidence against a gain."""
+    verdict = agreement(measured.low > 0, premise_met)
+    return "inconclusive" if verdict == "not reproduced" and measured.high > 0 else verdict
+
+
 def judge_training_set(method: str, runs: list[Run]) -> Iterator[TheoryFinding]:
     """The overfitted theorem is about minimizers, so only a run at its floor can contradict it."""
     regime = {"none": "nc", "forward": "fc"}[method]
@@ -203,22 +213,14 @@ def judge_test_set(uncorrected: list[Run], corrected: list[Run]) -> Iterator[The
     best, last = lead(fc.max(axis=1), nc.max(axis=1)), lead(fc[:, -1], nc[:, -1])
     fall = lead(fc.max(axis=1), fc[:, -1])
     long_enough = convergence.epochs >= MIN_EPOCHS
-    for text, wanted, measured, agrees, premise in (
-        (observations.RISE, "above 0", best, best.low > 0, long_enough),
-        (
-            observations.FALL,
-            "above 0",
-            fall,
-            fall.low > 0,
-            convergence.settled,
-        ),
-        (
-            observations.COLLAPSE,
-            "0",
-            last,
-            last.covers(0) and long_enough,
-            convergence.settled,
-        ),
-    ):
-        detail = str(convergence) if measured is last and not agrees else ""
-        yield finding("both", text, wanted, measured, len(fc), agreement(agrees, premise), detail)
+    yield finding(
+        "both", observations.RISE, "above 0", best, len(fc), above_zero(best, long_enough)
+    )
+    fell = above_zero(fall, convergence.settled)
+    yield finding("both", observations.FALL, "above 0", fall, len(fc), fell)
+    collapsed = agreement(last.covers(0) and long_enough, convergence.settled)
+    detail = "" if collapsed == "reproduced" else str(convergence)
+    # A wide interval holds 0 whatever is true, so it must rule out a lead as large as the fall.
+    if collapsed == "reproduced" and last.high >= fall.estimate:
+        collapsed = "inconclusive"
+    yield finding("both", observations.COLLAPSE, "0", last, len(fc), collapsed, detail)

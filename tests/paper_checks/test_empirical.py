@@ -74,6 +74,19 @@ def test_the_collapse_on_the_test_set(excess, last, verdict):
     ]
 
 
+@pytest.mark.parametrize(
+    ("peaks", "lasts", "expected"),
+    [
+        ((0.90, 0.91, 0.905), (0.50, 0.51, 0.49), ["not reproduced", "reproduced"]),
+        ((0.90, 0.99, 0.98), (0.30, 0.70, 0.50), ["inconclusive", "inconclusive"]),
+    ],
+)
+def test_seeds_that_disagree_decide_nothing(peaks, lasts, expected):
+    corrected = [runs(AT_FLOOR, peak, last)[0] for peak, last in zip(peaks, lasts, strict=True)]
+    found = verdicts(judge_test_set(runs(AT_FLOOR, peak=0.95), corrected))
+    assert found[::2] == expected
+
+
 def test_contested_examples_decide_between_the_two_appendices():
     def where(optimal, noisy):
         return verdicts(
