@@ -2,7 +2,6 @@
 
 import base64
 from functools import cache
-from xml.etree.ElementTree import ParseError
 
 import ziamath
 from markupsafe import Markup
@@ -18,7 +17,7 @@ def typeset(latex: str) -> Markup:
         return as_text
     try:
         svg = ziamath.Latex(latex, size=17).svg()
-    except ParseError:  # A user's symbol may have a name such as R&D.
+    except Exception:  # A user's symbol may be named R&D or %, and each fails in its own way.
         return as_text
     return Markup('<img class="math" alt="{}" src="{}">').format(
         latex, data_url("image/svg+xml", svg.encode())

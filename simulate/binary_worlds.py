@@ -48,7 +48,8 @@ def cluster_rates(centres: Any, rates: Any) -> OfInputs:
     if centres.ndim != 2:
         raise ValueError(f"centres has shape {centres.shape}, but it must be C x D.")
     rates = _chances(rates, len(centres), "rates")
-    return lambda x: rates[((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)]
+    lengths = (centres**2).sum(axis=1)
+    return lambda x: rates[(lengths - 2 * as_floats(x, "x") @ centres.T).argmin(axis=1)]
 
 
 def xia_matrices(features: Any, classes: int, rate: float, seed: Seed = None) -> Array:

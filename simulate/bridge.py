@@ -31,10 +31,11 @@ _FEWEST_DEFAULT_TRIALS = 100
 _MAX_ENTRIES = 50_000_000
 # The time grows about as trials times K², and this much of it takes a second or two.
 _DEFAULT_ENTRIES = 500_000
+_COST_OF_A_LOSS = 5
 _MOST_CLASSES_BY_DEFAULT = 100
 
 
-def checked_trials(world: World, trials: int | None, name: str = "trials") -> int:
+def checked_trials(world: World, trials: int | None, with_loss: bool, name: str = "trials") -> int:
     """`trials`, or by default as many as take seconds. `name` is what the user calls it."""
     classes = world.class_count
     most = _MAX_ENTRIES // classes**2
@@ -44,7 +45,10 @@ def checked_trials(world: World, trials: int | None, name: str = "trials") -> in
             f"{_MOST_CLASSES_BY_DEFAULT} it runs only if you set {name}, here from 2 to {most:,}."
         )
     if trials is None:
-        return min(TRIALS, max(_FEWEST_DEFAULT_TRIALS, _DEFAULT_ENTRIES // classes**2))
+        quick = _DEFAULT_ENTRIES // classes**2
+        if quick >= TRIALS:
+            return TRIALS
+        return max(_FEWEST_DEFAULT_TRIALS, quick // (_COST_OF_A_LOSS if with_loss else 1))
     if not isinstance(trials, Integral) or not 2 <= trials <= most:
         raise ValueError(
             f"{name} is {trials}, but with {classes} classes it must be from 2 to {most:,}."
@@ -69,7 +73,7 @@ def simulate_bridge(
     """
     found = None if loss is None else find_loss(loss)
     check_request(labels, scheme)
-    trials = checked_trials(world, trials)
+    trials = checked_trials(world, trials, found is not None)
     alpha, rng = miss_chance(confidence), generator(seed)
     undetermined = labels > 1 and world.singular_inputs.size > 0
     world = world.in_floats()

@@ -25,6 +25,7 @@ from labelnoise.simulate.results import (
 )
 from labelnoise.simulate.sampling import draw_each
 from labelnoise.simulate.tallies import Calibration, RunningMean
+from labelnoise.storage.conversion import as_array
 from labelnoise.storage.progress import Progress
 from labelnoise.theory.probability import Array, pick
 from labelnoise.theory.transition import noisy_distribution
@@ -128,8 +129,8 @@ def chunks(
 
 
 def draw(world: ContinuousWorld, n: int, rng: np.random.Generator) -> Chunk:
-    x = world.inputs(rng, n)
-    features = np.column_stack([np.ones(n), world.features(x) if world.features else x])
+    x = as_array(world.inputs(rng, n))
+    features = np.column_stack([np.ones(n), as_array(world.features(x)) if world.features else x])
     eta, T = world.eta_at(x), world.T_at(x)
     return Chunk(x, features, eta, T, *draw_labels(eta, T, rng))
 

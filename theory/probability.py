@@ -44,12 +44,13 @@ def as_numbers(values: Any, name: str) -> Array:
     if is_tensor(values):
         return as_floats(values, name)
     values = standardized(values)
-    if hasattr(values, "shape"):
+    if hasattr(values, "__array__") or hasattr(values, "toarray"):
         if (array := as_array(values)).dtype.kind == "f":
             return array.astype(float, copy=False)
         values = array.tolist()
     shape = _shape_of(values, name)
-    entries, number = np.array(values, dtype=object).ravel(), lru_cache(typed=True)(_as_number)
+    entries = np.array(values, dtype=object).ravel()
+    number = lru_cache(2**16, typed=True)(_as_number)
     for position, entry in enumerate(entries):
         if type(entry) not in (float, Fraction):
             entries[position] = (number if isinstance(entry, str | int) else _as_number)(entry)

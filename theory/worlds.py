@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 
 from labelnoise.storage.conversion import as_array, standardized
-from labelnoise.theory.probability import Array, as_distributions, is_exact
-from labelnoise.theory.transition import as_transition, is_singular, noisy_distribution
+from labelnoise.theory.probability import Array, as_distributions, as_numbers, is_exact
+from labelnoise.theory.transition import (
+    as_transition,
+    columns_in_row_order,
+    is_singular,
+    noisy_distribution,
+)
 
 MAX_JOINT_ENTRIES = 20_000_000
 """The limit on M x K x K, the size of the joint distribution of (x, clean, noisy)."""
@@ -48,25 +53,23 @@ class World:
         classes: Sequence[str] | None = None,
     ) -> None:
         notes: list[str] = []
-        _check_size(eta := standardized(eta))
-        arrays = {
-            "weights": as_distributions(weights, "weights", notes),
-            "eta": as_distributions(eta, "eta", notes),
-            "T": as_transition(T, "T", notes),
-        }
+        entries = _checked_size(eta := standardized(eta))
         if (hypotheses is None) != (prior is None):
             raise ValueError("hypotheses and prior go together. Give both, or neither.")
-        if hypotheses is not None:
-            arrays["hypotheses"] = as_distributions(hypotheses, "hypotheses", notes)
-            arrays["prior"] = as_distributions(prior, "prior", notes)
+        given = {"weights": weights, "eta": eta, "T": columns_in_row_order(T)}
+        given |= {} if hypotheses is None else {"hypotheses": hypotheses, "prior": prior}
+        arrays = {name: as_numbers(values, name) for name, values in given.items()}
+        self.exact = all(map(is_exact, arrays.values()))
+        if entries > MAX_EXACT_ENTRIES:
+            if self.exact:
+                notes.append("The world is too large for exact fractions, so floats are used.")
+            self.exact, arrays = False, {name: each.astype(float) for name, each in arrays.items()}
+        for name, array in arrays.items():
+            arrays[name] = (as_transition if name == "T" else as_distributions)(array, name, notes)
         _check_shapes({name: array.shape for name, array in arrays.items()})
 
         self.inputs: int = len(arrays["eta"])
         self.class_count: int = arrays["eta"].shape[1]
-        self.exact = all(map(is_exact, arrays.values()))
-        if self.exact and self.inputs * self.class_count**2 > MAX_EXACT_ENTRIES:
-            notes.append("The world is too large for exact fractions, so floats are used.")
-            self.exact = False
         if not self.exact:
             arrays = {name: array.astype(float) for name, array in arrays.items()}
         for array in arrays.values():
@@ -134,18 +137,19 @@ class World:
         return f"World({', '.join(f'{key}={value}' for key, value in self.to_dict().items())})"
 
 
-def _check_size(eta: Any) -> None:
-    """From the first row alone, since reading every number of a large world takes long."""
+def _checked_size(eta: Any) -> int:
+    """M x K x K, from the first row alone, since reading all of a large world takes long."""
     rows = as_array(eta) if hasattr(eta, "shape") else eta
     try:
         M, K = len(rows), 0 if isinstance(rows[0], str) else len(rows[0])
     except (TypeError, LookupError):
-        return  # It is no matrix, which the other checks explain.
+        return 0  # It is no matrix, which the other checks explain.
     if M * K * K > MAX_JOINT_ENTRIES:
         raise ValueError(
             f"eta has shape {M} x {K}, but M x K x K may be {MAX_JOINT_ENTRIES:,} at most. Use "
             "fewer inputs or fewer classes."
         )
+    return M * K * K
 
 
 def _check_shapes(shapes: dict[str, tuple[int, ...]]) -> None:

@@ -131,7 +131,7 @@ def bridge(
     for count in counts:
         check_request(count, scheme)
     simulated = {count for count in counts if not is_short_sum(world, count)}
-    drawn = checked_trials(world, trials, "--trials") if simulated else TRIALS
+    drawn = checked_trials(world, trials, found is not None, "--trials") if simulated else TRIALS
     points: list[dict[str, Any]] = []
     with progress_bars() as progress:
         for count in counts:

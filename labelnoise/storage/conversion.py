@@ -25,7 +25,7 @@ def standardized(values: Any) -> Any:
     if is_tensor(values):
         return _from_tensor(values)
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        return values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
     if isinstance(values, np.ndarray):
         return np.asarray(values)
     if isinstance(values, list | tuple):
@@ -195,4 +195,4 @@ def _from_column(column: Any) -> NDArray[Any]:
         return array
     if isinstance(array[0], list | np.ndarray) or is_tensor(array[0]):
         return as_array(array.tolist())
-    return np.where(column.isna(), None, array)
+    return np.where(column.isna(), np.array(None), array)

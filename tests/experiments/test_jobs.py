@@ -1,6 +1,7 @@
 import importlib
 import math
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -208,3 +209,11 @@ def test_a_cluster_worker_takes_a_gpu_that_no_other_holds(two_gpus):
         assert (first, second) == ("cuda:0", "cuda:1")
     with hardware.free_device("auto") as third:
         assert third == "cuda:0"
+
+
+def test_a_worker_is_deaf_to_ctrl_c_from_its_start_and_its_client_is_not():
+    def blocked(_):
+        return signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+    assert list(pool.run_in_pool([Parcel(blocked)], SERIAL)) == [(0, True)]
+    assert not blocked(None)

@@ -165,6 +165,7 @@ def test_the_first_screen_and_the_stored_runs_come_before_the_corrections(cli, t
 
 def test_a_symbol_whose_name_is_not_latex_stays_text():
     assert typeset("R&D^{2} > 0") == "<code>R&amp;D^{2} &gt; 0</code>"
+    assert typeset("%^{2} > 0") == "<code>%^{2} &gt; 0</code>"
 
 
 SAMPLES = Path(__file__).parents[1] / "storage/samples/1"

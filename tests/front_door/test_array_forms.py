@@ -65,7 +65,8 @@ def drawn(world):
 
 def robust(form):
     classifier = ln.NoiseRobustClassifier(noise="none", random_state=0)
-    return classifier.fit(form(X[:12]), form(Y[:12]), form(P[:12])).predict_proba(form(X))
+    classifier.fit(form(X[:12]), form(Y[:12]), form(P[:12]))
+    return [*classifier.predict_proba(form(X))[:, 1], classifier.score(form(X), form(Y), form(P))]
 
 
 CALLS = {
@@ -80,7 +81,7 @@ CALLS = {
     "gaussian_mixture": lambda f: drawn(ln.gaussian_mixture(f(X[:2]), f(T), f(HALVES), f(T @ T.T))),
     "binary_world": lambda f: drawn(ln.binary_world(*[lambda x: f(P[: len(x)])] * 2)),
     "boundary_rates": lambda f: ln.boundary_rates(lambda x: f(P))(X),
-    "cluster_rates": lambda f: ln.cluster_rates(f(X[:2]), f(P[:2]))(X),
+    "cluster_rates": lambda f: ln.cluster_rates(f(X[:2]), f(P[:2]))(f(X)),
     "flip_rates": lambda f: ln.flip_rates(f(-P)),
     "vote_difficulty": lambda f: ln.vote_difficulty(f(Y.reshape(8, 5))),
     "ForwardLoss": lambda f: loss_of(ln.ForwardLoss(f(T)), f(X), f(Y)),

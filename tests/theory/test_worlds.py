@@ -79,3 +79,8 @@ def test_a_world_survives_being_written_out(world):
 def test_a_world_past_the_limit_is_refused_before_its_numbers_are_read():
     with pytest.raises(ValueError, match="21 x 1000, but M x K x K may be 20,000,000"):
         World("unread", [["unread"] * 1000] * 21, "unread")
+
+
+def test_a_large_world_of_fractions_becomes_floats_and_says_so():
+    world = World([1], [["1/450"] * 450], np.eye(450, dtype=int))
+    assert (world.exact, world.eta.dtype, len(world.notes)) == (False, float, 1)

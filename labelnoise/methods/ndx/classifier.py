@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelnoise.methods.arguments import (
@@ -28,7 +28,7 @@ from labelnoise.methods.ndx.mlp import MLPLearner
 from labelnoise.methods.ndx.objective import HESSIAN_RULES
 from labelnoise.methods.ndx.selection import split
 from labelnoise.methods.ndx.task import FoldedSetting, FoldModels, Learner
-from labelnoise.methods.tabular.class_labels import encode_labels
+from labelnoise.methods.tabular.class_labels import AnyArrayClassifierMixin, encode_labels
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
 from labelnoise.storage.conversion import warn_if_reordered
 from labelnoise.theory.probability import Array
@@ -44,7 +44,7 @@ DIFFICULTIES: dict[str, type[UnsupervisedDifficulty] | None] = {
 }
 
 
-class NDXClassifier(ClassifierMixin, BaseEstimator):
+class NDXClassifier(AnyArrayClassifierMixin, BaseEstimator):
     """A classifier for two classes with noisy labels, trained on `NDXLoss`.
 
     It takes arrays, sparse matrices, or data frames with categories and gaps, and scales them.

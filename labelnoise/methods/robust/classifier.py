@@ -5,7 +5,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -14,7 +14,11 @@ from labelnoise.methods.robust.ensemble import AUTO, fit_ensemble
 from labelnoise.methods.robust.explanation import explain
 from labelnoise.methods.robust.noise_models import NOISE_MODELS
 from labelnoise.methods.robust.task import Task
-from labelnoise.methods.tabular.class_labels import index_labels, is_continuous
+from labelnoise.methods.tabular.class_labels import (
+    AnyArrayClassifierMixin,
+    index_labels,
+    is_continuous,
+)
 from labelnoise.methods.tabular.folds import stratified_folds
 from labelnoise.methods.tabular.identifiers import names_rows
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
@@ -32,7 +36,7 @@ LINEAR_RANGE = 2.0
 Table: TypeAlias = pd.DataFrame | Array | sparse.csr_array
 
 
-class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
+class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
     """A classifier for noisy labels of any number of classes, which predicts the clean label.
 
     It cross-validates linear, kernel and tree learners, tests on held-out noisy labels whether and

@@ -4,10 +4,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
-from labelnoise.storage.conversion import as_array, standardized
+from labelnoise.storage.conversion import as_array, standardized, warn_if_reordered
 from labelnoise.theory.probability import Array
+
+
+class AnyArrayClassifierMixin(ClassifierMixin):
+    """scikit-learn's own `score` cannot read every tensor."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict(X)` against `y`."""
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        weights = None if sample_weight is None else as_array(sample_weight)
+        return float(super().score(X, as_array(y), weights))
 
 
 def index_labels(y: Any) -> tuple[Array, Array]:
