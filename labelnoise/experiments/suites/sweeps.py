@@ -179,10 +179,12 @@ def _check_nothing_would_be_lost(jobs: Sequence[Job], folder: Path) -> None:
     """A table may be replaced only by one that still has all its finished rows."""
     path = folder / RESULTS_FILE
     SWEEP_RESULTS.check_replaceable(path)
-    if (stored := stored_result(path)) is None:
-        return
+    try:
+        rows = SweepResult.from_document(stored_result(path), path).rows
+    except ValueError:
+        return  # There is no table, or one that was edited, which the folder keeps anyway.
     kept = {job.file_name for job in jobs}
-    for row in SweepResult.from_document(stored, path).rows:
+    for row in rows:
         if row.status == "finished" and row.job not in kept:
             raise ValueError(
                 f"{path} holds a different sweep, or one whose data, model or loss has since "
