@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from labelnoise.datasets.folders import MissingDataError
 from labelnoise.experiments.execution.cluster import run_on_cluster
@@ -128,7 +128,7 @@ def _dispatch(
     for index in sorted(here):
         if execution.out_of_time:
             return
-        yield index, tasks[index](execution)
+        yield index, cast(JobOutcome, tasks[index](execution))  # It has not travelled.
 
 
 def _attempt(job: Job, execution: Execution) -> JobOutcome:
