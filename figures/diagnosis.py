@@ -1,6 +1,8 @@
 """The figures of a diagnosis."""
 
+from collections import Counter
 from typing import Any
+from unicodedata import bidirectional
 
 import numpy as np
 from matplotlib.font_manager import FontProperties, findfont, get_font
@@ -39,15 +41,43 @@ def diagnosis_plots(results: Document) -> dict[str, list[Plot]]:
     }
 
 
-def _names(results: Document, indices: Any) -> list[str]:
-    """Cut to fit. A name that the font cannot draw gives way to the class's index."""
+def _short_names(results: Document) -> list[str]:
+    """Each class's name as a plot shows it, which no other class shares.
+
+    A long name loses its end, its middle, or the start that all share. One that is then like
+    another, that the font lacks, or that runs from right to left gives way to the class's index.
+    """
     drawable = get_font(findfont(FontProperties())).get_charmap().keys()
-    names = []
-    for k in indices:
-        name = results["classes"][k]
-        short = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
-        names.append(short if set(map(ord, short)) <= drawable else f"class {k}")
-    return names
+    names, half = results["classes"], _LONGEST_NAME // 2
+    letters = zip(*(name for name in names if len(name) > _LONGEST_NAME), strict=False)
+    shared = next((i for i, each in enumerate(letters) if len(set(each)) > 1), 0)
+    ways = (
+        lambda name: f"{name[: _LONGEST_NAME - 1]}…",
+        lambda name: f"{name[:half]}…{name[1 - half :]}",
+        lambda name: f"…{name[shared:][: _LONGEST_NAME - 1]}",
+    )
+    cut = ([name if len(name) <= _LONGEST_NAME else way(name) for name in names] for way in ways)
+    shorts = max(cut, key=lambda each: len(set(each)))
+    uses = Counter(shorts)
+    return [
+        short
+        if uses[short] == 1
+        and all(ord(c) in drawable and bidirectional(c) not in ("R", "AL") for c in short)
+        else f"#{k}"
+        for k, short in enumerate(shorts)
+    ]
+
+
+def _names(results: Document, indices: Any) -> list[str]:
+    shorts = _short_names(results)
+    return [shorts[k] for k in indices]
+
+
+def _key(results: Document, indices: Any) -> str:
+    """The end of a caption, which gives in full the names that its plot does not."""
+    pairs = zip(_names(results, indices), (results["classes"][k] for k in indices), strict=True)
+    key = "; ".join(f"{short} is “{name}”" for short, name in pairs if short != name)
+    return f" Classes: {key}." if key else ""
 
 
 def _matrix(rows: list[list[float] | None]) -> Any:
@@ -90,9 +120,8 @@ def _transition(results: Document) -> Plot:
         "Left: how often each clean class gets each label. Only the errors are shaded. Right: each "
         "class's share of wrong labels"
     )
-    return Plot(
-        "transition", figure, caption + ("." if margins is None else ", with its 95% interval.")
-    )
+    caption += "." if margins is None else ", with its 95% interval."
+    return Plot("transition", figure, caption + _key(results, shown))
 
 
 def _rank_curves(results: Document) -> Plot:
@@ -135,7 +164,7 @@ def _rank_curves(results: Document) -> Plot:
         "toward the top, at the left, and noise stays: a curve that levels off shows noise at "
         "that level. The rise toward the right may be overlap, or errors on hard rows."
     )
-    return Plot("ranks", figure, caption)
+    return Plot("ranks", figure, caption + _key(results, [each["class_index"] for each in curves]))
 
 
 def _annotators(results: Document) -> Plot:
@@ -196,7 +225,7 @@ def _gain_and_loss(results: Document) -> Plot:
     axes.set(xlabel="Change in accuracy (points)", ylim=(len(shown) - 0.5, -0.5))
     legend_below(figure, 2)
     caption = "What forward correction changes, by clean class, in a model that memorizes."
-    return Plot("gain-loss", figure, caption)
+    return Plot("gain-loss", figure, caption + _key(results, shown))
 
 
 def _reliability(model: Document) -> Plot:

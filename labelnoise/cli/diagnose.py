@@ -46,7 +46,10 @@ Label = Annotated[
 ]
 Labels = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A second file that holds the labels, in the same order."),
+    typer.Option(
+        metavar="FILE",
+        help="A second file that holds the labels, matched by a shared ID or by order.",
+    ),
 ]
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. May be repeated.")
@@ -57,6 +60,28 @@ Decimal = Annotated[
     str | None,
     typer.Option(
         metavar="MARK", help='The decimal mark, "." or ",", if the file does not show it.'
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The text's encoding, such as cp1251, if it is not detected."
+    ),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Take a column as it is, with no guess that it holds IDs, totals, or several "
+        "spellings of one class. May be repeated.",
+    ),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="VALUE",
+        help='A value that stands for no label, or "" if NA and the like are classes. May be '
+        "repeated.",
     ),
 ]
 Sample = Annotated[
@@ -83,6 +108,7 @@ def matrix(
     file: File,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
     out: Out = _FOLDER,
     seed: SeedOption = 0,
     as_json: AsJson = False,
@@ -92,10 +118,11 @@ def matrix(
     A row is a clean class, and a column a noisy label.
     """
     from labelnoise.diagnosis.matrices import diagnose_matrix
+    from labelnoise.readers.tables import Hints, read_table
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
-        table = _read(file, notes, square=True, sheet=sheet, decimal=decimal)
-        return diagnose_matrix(table, seed=seed)
+        hints = Hints(square=True, decimal=decimal, sheet=sheet, encoding=encoding)
+        return diagnose_matrix(read_table(file, hints, notes), seed=seed)
 
     _run(work, file, out, seed, as_json)
 
@@ -111,7 +138,9 @@ def table(
     ],
     label: Label = None,
     labels: Labels = None,
+    missing: Missing = None,
     ignore: Ignore = None,
+    keep: Keep = None,
     method: Annotated[
         str,
         typer.Option(
@@ -135,35 +164,31 @@ def table(
     checked: Checked = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
     out: Out = _FOLDER,
     seed: SeedOption = 0,
     as_json: AsJson = False,
 ) -> None:
     """A table of features or text with a label column, or a folder of images by class."""
+    from labelnoise.cli.diagnosis_inputs import read_checked, read_labelled
     from labelnoise.diagnosis.tables import diagnose_table
-    from labelnoise.readers.structured import read_sparse
+    from labelnoise.readers.hints import Hints
 
     def work(notes: list[str], progress: Progress) -> "Diagnosis":
-        answers = _read_checked(checked, notes)
+        answers = read_checked(checked, encoding, notes)
+        hints = Hints(label, decimal=decimal, sheet=sheet, encoding=encoding, keep=keep or ())
         data: tuple[Any, Any]
         if file.is_dir():
             data = file, label or labels or ignore
-        elif (matrix := read_sparse(file)) is not None:
-            if labels is None or ignore:
-                raise ValueError(
-                    f"{file} is a sparse matrix, which has no named columns. Give its labels in "
-                    "a second file with --labels, and leave out --ignore."
-                )
-            data = matrix, _read_labels(labels, label, notes)
         else:
-            data = _read_labelled(
-                file, label, labels, notes, ignore=ignore, sheet=sheet, decimal=decimal
-            )
+            data = read_labelled(file, labels, ignore, hints, notes)
         return diagnose_table(
             *data,
             method=method,
             text=text,
             encoder=encoder,
+            keep=keep,
+            missing=missing or None,
             checked=answers,
             seed=seed,
             progress=progress,
@@ -177,7 +202,9 @@ def predictions(
     file: File,
     label: Label = None,
     labels: Labels = None,
+    missing: Missing = None,
     ignore: Ignore = None,
+    keep: Keep = None,
     method: Annotated[
         str,
         typer.Option(metavar="NAME", help="anchor-sets, anchor-points, confident-joint or dual-t."),
@@ -186,6 +213,7 @@ def predictions(
     checked: Checked = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
     out: Out = _FOLDER,
     seed: SeedOption = 0,
     as_json: AsJson = False,
@@ -194,14 +222,19 @@ def predictions(
 
     There is a column for each class, named after it as in cat or p_cat, or in the classes' order.
     """
+    from labelnoise.cli.diagnosis_inputs import read_checked, read_labelled
     from labelnoise.diagnosis.predictions import diagnose_predictions
+    from labelnoise.readers.hints import Hints
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
-        data = _read_labelled(
-            file, label, labels, notes, ignore=ignore, sheet=sheet, decimal=decimal
-        )
+        hints = Hints(label, decimal=decimal, sheet=sheet, encoding=encoding, keep=keep or ())
         return diagnose_predictions(
-            *data, method=method, checked=_read_checked(checked, notes), seed=seed
+            *read_labelled(file, labels, ignore, hints, notes),
+            method=method,
+            keep=keep,
+            missing=missing or None,
+            checked=read_checked(checked, encoding, notes),
+            seed=seed,
         )
 
     _run(work, file, out, seed, as_json, sample, [labels, *(checked or ())])
@@ -222,10 +255,12 @@ def votes(
         typer.Option(metavar="VALUE", help="A value that stands for no vote. May be repeated."),
     ] = None,
     ignore: Ignore = None,
+    keep: Keep = None,
     sample: Sample = None,
     checked: Checked = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
     out: Out = _FOLDER,
     seed: SeedOption = 0,
     as_json: AsJson = False,
@@ -236,67 +271,35 @@ def votes(
     layout has a row for each vote, with the columns item, annotator and label. Exports of
     Mechanical Turk, Label Studio and Snorkel are read as they come.
     """
+    from labelnoise.cli.diagnosis_inputs import heading, read_checked, without_ignored
     from labelnoise.diagnosis.votes import diagnose_votes
+    from labelnoise.readers.tables import Hints, read_table
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
+        counted = layout == "counts" or (layout == "auto" and decimal is not None)
+        hints = Hints(
+            label,
+            decimal=decimal,
+            sheet=sheet,
+            names=not counted,
+            encoding=encoding,
+            keep=keep or (),
+        )
+        cast = read_table(file, hints, notes)
         return diagnose_votes(
-            _read(file, notes, ignore, label=label, sheet=sheet, decimal=decimal, names=True),
+            without_ignored(cast, ignore),
             layout=layout,
-            item=item,
-            annotator=annotator,
-            label=label,
-            gold=gold,
+            item=heading(cast, item),
+            annotator=heading(cast, annotator),
+            label=heading(cast, label),
+            gold=heading(cast, gold),
             abstain=abstain or None,
-            checked=_read_checked(checked, notes),
+            keep=keep,
+            checked=read_checked(checked, encoding, notes),
             seed=seed,
         )
 
     _run(work, file, out, seed, as_json, sample, checked or ())
-
-
-def _read(file: Path, notes: list[str], ignore: list[str] | None = None, **hints: Any) -> Any:
-    from labelnoise.diagnosis.columns import find_column, without_columns
-    from labelnoise.readers.tables import Hints, read_table
-
-    frame = read_table(file, Hints(**hints), notes)
-    return without_columns(frame, [find_column(frame, name) for name in ignore or ()])
-
-
-def _read_labelled(
-    file: Path, label: str | None, labels: Path | None, notes: list[str], **options: Any
-) -> tuple[Any, Any]:
-    """The table, and its label column's name or the labels from the second file."""
-    if labels is None:
-        if label is None:
-            raise ValueError("Name the labels' column with --label, or their file with --labels.")
-        return _read(file, notes, label=label, **options), label
-    given = _read_labels(labels, label, notes)
-    return _read(file, notes, **options), given
-
-
-def _read_labels(file: Path, label: str | None, notes: list[str]) -> Any:
-    from labelnoise.diagnosis.columns import find_column, is_identifier
-
-    table = _read(file, notes, label=label)
-    columns = [column for _, column in table.items() if not is_identifier(column)]
-    if label is None and len(columns) != 1:
-        raise ValueError(f"{file} has {table.shape[1]} columns. Name the labels' with --label.")
-    return columns[0] if label is None else table.iloc[:, find_column(table, label)]
-
-
-def _read_checked(files: list[Path] | None, notes: list[str]) -> Any:
-    import pandas as pd
-
-    from labelnoise.diagnosis.checked_input import PLACE
-    from labelnoise.diagnosis.sample import ANSWER
-    from labelnoise.readers.cells import name_row
-
-    frames = []
-    for file in files or ():
-        frame = _read(file, notes, label=ANSWER, names=True)
-        places = [f"{name_row(frame.index, i)} of {file}" for i in range(len(frame))]
-        frames.append(frame.set_axis(pd.Index(places, name=PLACE)))
-    return frames or None
 
 
 def _run(

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
+from labelnoise.diagnosis.classes import listed
 from labelnoise.methods.transition.dawid_skene import tally
-from labelnoise.readers.cells import name_key, some
+from labelnoise.readers.cells import MISSING, is_number, name_key, some
 from labelnoise.theory.probability import Array
 
 _MAY_ABSTAIN = {"-1", "-", "--", "–", "—", "abstain", "skip", "skipped", "pass", "unsure"}
@@ -29,25 +29,26 @@ class Ballots:
 
 
 def abstention_keys(abstain: Any) -> set[str]:
-    if abstain is None:
-        return set()
-    return set(map(name_key, abstain if types.is_list_like(abstain) else [abstain]))
+    return set(map(name_key, listed(abstain)))
 
 
 def without_abstentions(ballots: Ballots, abstain: Any, notes: list[str]) -> Ballots:
-    """`abstain` is a value or several. If it is None, a usual mark counts where it acts as one."""
+    """`abstain` is a value or several. If it is None, a usual mark counts where it acts as one.
+
+    So does a mark such as "NA", unless `abstain` holds "".
+    """
     keys = list(map(name_key, ballots.classes))
-    if abstain is None:
-        dropped = _likely_abstentions(ballots, keys, notes)
-    else:
-        wanted = abstention_keys(abstain)
-        dropped = np.isin(keys, list(wanted))
-        if unused := sorted(wanted - {"", *keys}):
-            notes.append(f"Given as an abstention, but no vote says so: {some(map(repr, unused))}.")
+    wanted = abstention_keys(abstain)
+    if unused := sorted(wanted - {"", *keys}):
+        notes.append(f"Given as an abstention, but no vote says so: {some(map(repr, unused))}.")
+    doubtful = set() if "" in wanted else MISSING if wanted else MISSING | _MAY_ABSTAIN
+    named = np.isin(keys, list(wanted))
+    guessed = _likely_abstentions(ballots, np.isin(keys, list(doubtful)) & ~named, named, notes)
+    dropped = named | guessed
     if not dropped.any():
         return ballots
     marks = some(repr(ballots.classes[k]) for k in np.flatnonzero(dropped))
-    hint = ' If it is a class, pass --abstain "".' if abstain is None else ""
+    hint = ' If it is a class, pass --abstain "".' if guessed.any() else ""
     notes.append(f"Read as abstentions: {dropped[ballots.labels].sum():,} votes of {marks}.{hint}")
     kept = ballots.only(~dropped[ballots.labels])
     classes = [name for name, gone in zip(ballots.classes, dropped, strict=True) if not gone]
@@ -68,24 +69,37 @@ def without_repeats(ballots: Ballots, identified: Array, notes: list[str]) -> Ba
     return ballots.only(~repeated)
 
 
-def _likely_abstentions(ballots: Ballots, keys: list[str], notes: list[str]) -> Array:
+def _likely_abstentions(ballots: Ballots, marks: Array, named: Array, notes: list[str]) -> Array:
     """A class draws votes to the same items. A mark that hardly does is no class.
 
     Nor is a mark that most annotators set against one class only, as labelling rules do.
     """
-    marks = np.isin(keys, list(_MAY_ABSTAIN))
-    if not marks.any() or (~marks).sum() < 2:
-        return np.zeros(len(keys), dtype=bool)
-    agreement = _agreement_by_class(ballots)
-    real = ballots.only(~marks[ballots.labels])
-    pairs = np.unique(real.annotators * len(keys) + real.labels)
-    classes_used = np.unique(pairs // len(keys), return_counts=True)[1]
-    likely = marks & (
-        (agreement < agreement[~marks].mean() / 2) | (np.mean(classes_used == 1) > 0.5)
-    )
+    if not marks.any():
+        return marks
+    count, others = len(ballots.classes), ~marks & ~named
+    likely = np.zeros(count, dtype=bool)
+    if others.sum() > 1:
+        agreement, real = _agreement_by_class(ballots), ballots.only(others[ballots.labels])
+        pairs = np.unique(real.annotators * count + real.labels)
+        classes_used = np.unique(pairs // count, return_counts=True)[1]
+        likely = marks & (
+            (agreement < agreement[others].mean() / 2) | (np.mean(classes_used == 1) > 0.5)
+        )
+    numbered = all(is_number(ballots.classes[k]) for k in np.flatnonzero(others))
     for k in np.flatnonzero(marks & ~likely):
-        name = ballots.classes[k]
-        notes.append(f"{name!r} was read as a class. If it means no vote, pass --abstain={name}.")
+        name, votes = ballots.classes[k], (ballots.labels == k).sum()
+        if name_key(name) not in MISSING:
+            notes.append(
+                f"{name!r} was read as a class. If it means no vote, pass --abstain={name}."
+            )
+        elif numbered or votes < 10:
+            likely[k] = True
+        else:
+            raise ValueError(
+                f"{votes:,} votes are {name!r}, which often means no vote, but annotators agree on "
+                f'it as they do on a class. Say which: --abstain "{name}" leaves those votes out, '
+                'and --abstain "" makes it a class.'
+            )
     return likely
 
 

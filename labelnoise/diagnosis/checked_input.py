@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelnoise.diagnosis.classes import NO_LABEL
+from labelnoise.diagnosis.classes import NO_LABEL, class_finder
 from labelnoise.diagnosis.rows import Rows, identifier_headings
 from labelnoise.diagnosis.sample import ANSWER, FEWEST_CHECKS, POSITION, TAG, Ranks, Sample
 from labelnoise.readers.cells import MISSING, name_key, some, spelling
+from labelnoise.storage.conversion import standardized
 from labelnoise.theory.probability import Array
 
 PLACE = "place in the file"
@@ -82,6 +83,7 @@ def interpret_checked(checked: Any, rows: Rows, notes: list[str]) -> Checks:
 
 
 def _as_checked_frame(checked: Any) -> pd.DataFrame:
+    checked = standardized(checked)
     if isinstance(checked, pd.Series):
         return checked.to_frame(ANSWER)
     if not isinstance(checked, pd.DataFrame):
@@ -117,12 +119,11 @@ def _as_text(cells: Any) -> list[str]:
 
 def _class_indices(cells: list[str], classes: list[str]) -> Array:
     """A spreadsheet saves the class 007 as 7 and 0.50 as 0,5, so numbers also match by value."""
-    by_name = {name_key(name): k for k, name in enumerate(classes)}
-    values = [_value(name) for name in classes]
+    find, values = class_finder(classes), [_value(name) for name in classes]
 
     def index(cell: str) -> int:
-        if name_key(cell) in by_name:
-            return by_name[name_key(cell)]
+        if (k := find(cell)) != NO_LABEL:
+            return k
         return values.index(value) if values.count(value := _value(cell)) == 1 else NO_LABEL
 
     found = {cell: index(cell) for cell in set(cells)}
@@ -230,7 +231,13 @@ def _check_same_data(frame: pd.DataFrame, positions: Array, answers: Array, rows
     given = _class_indices(cells, rows.classes)
     for i in np.flatnonzero((given != NO_LABEL) & (positions != _UNMATCHED)).tolist():
         now = rows.classes[rows.given[positions[i]]]
-        if now != rows.classes[given[i]] and _value(now) != _value(cells[i]):
+        if now != rows.classes[given[i]] and _value(now) == _value(cells[i]):
+            raise ValueError(
+                f"The given label {now!r} has become {cells[i]!r} in {_name_entry(frame, i)}, "
+                f"which is another class, and the same may have happened in {ANSWER}. Open the "
+                "file with those columns as text, so that no spreadsheet makes numbers of them."
+            )
+        if now != rows.classes[given[i]]:
             raise ValueError(
                 f"The given label is {cells[i]!r} in {_name_entry(frame, i)}, but {now!r} in the "
                 f"data. Corrections go in the column {ANSWER}. {_OTHER_DATA}"

@@ -1,6 +1,5 @@
 """The roles of a table's columns: the label, identifiers, and features."""
 
-import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,24 +10,16 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from labelnoise.diagnosis.classes import NO_LABEL, check_class_count, index_labels
-from labelnoise.methods.tabular.identifiers import is_id_heading, names_rows
+from labelnoise.diagnosis.cell_values import as_numbers, as_seconds
+from labelnoise.diagnosis.classes import NO_LABEL, check_class_count, index_labels, listed
+from labelnoise.methods.tabular.identifiers import is_id_heading, may_head_names, names_rows
 from labelnoise.methods.tabular.text import is_free_text
-from labelnoise.readers.cells import (
-    MISSING,
-    decimal_mark,
-    is_code,
-    name_key,
-    name_row,
-    parse_numbers,
-    some,
-)
+from labelnoise.readers.cells import is_code, name_key, name_row, some
 from labelnoise.readers.limits import check_shape
+from labelnoise.storage.conversion import as_frame, as_series, is_reordered
 from labelnoise.theory.probability import Array
 
 MIN_ROWS = 5
-
-_COUNTER_NAME = re.compile(r"(?i)|index|key|no\.?|nr\.?|item|task|example|sample|image|file(name)?")
 
 
 @dataclass(frozen=True)
@@ -36,6 +27,7 @@ class Labelled:
     """The rows that have a label. `table` holds their other columns, apart from `identifiers`.
 
     Free text tells rows apart, so it is among the identifiers, at the positions `texts`.
+    `kept` has the headings of the columns that the user wants taken as they are.
     """
 
     table: pd.DataFrame
@@ -43,6 +35,7 @@ class Labelled:
     classes: list[str]
     labels: Array
     texts: list[int]
+    kept: Collection[Any] = ()
 
     @property
     def text_column(self) -> str | None:
@@ -50,19 +43,15 @@ class Labelled:
         return next(filter(None, (str(self.identifiers.columns[i]) for i in self.texts)), None)
 
 
-def as_frame(values: Any, name: str) -> pd.DataFrame:
-    if not isinstance(values, pd.DataFrame):
-        values = values.detach().cpu().numpy() if hasattr(values, "detach") else values
-        try:
-            values = pd.DataFrame(values, copy=False).infer_objects()
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"{name} must be a data frame or a two-dimensional array: {error}"
-            ) from None
-    if values.empty:
-        raise ValueError(f"{name} has shape {values.shape}, but it needs rows and columns.")
-    check_shape(len(values), values.shape[1], name)
-    return values
+def checked_frame(values: Any, name: str) -> pd.DataFrame:
+    """A user's array or frame, if it is neither empty nor too large."""
+    if len(shape := getattr(values, "shape", ())) == 2:
+        check_shape(shape[0], shape[1], name)  # Before a sparse matrix is made dense.
+    frame = as_frame(values, name)
+    if frame.empty:
+        raise ValueError(f"{name} has shape {frame.shape}, but it needs rows and columns.")
+    check_shape(len(frame), frame.shape[1], name)
+    return frame
 
 
 def split_labels(
@@ -70,19 +59,27 @@ def split_labels(
     label: Any,
     notes: list[str],
     known: Collection[str] = (),
-    text: Collection[Any] = (),
+    text: Any = None,
+    keep: Any = None,
+    missing: Any = None,
 ) -> Labelled:
-    """`label` is a column of `table`, or the labels themselves. `text` names columns of text."""
-    text = [table.columns[find_column(table, name)] for name in text]
+    """`label` is a column of `table`, or the labels themselves. `text` names columns of text.
+
+    No guess is made about the columns in `keep`. `missing` is as `index_labels` takes it.
+    """
+    text, keep = find_headings(table, text), listed(keep)
     if types.is_scalar(label):
-        position = find_column(table, label)
+        position, kept = find_column(table, label), find_headings(table, keep)
         values, table = table.iloc[:, position], without_columns(table, [position])
+        as_typed = values.name in kept
     else:
-        values = _as_label_column(label, table.index)
-    classes, labels = index_labels(values, notes, known)
+        values = _as_label_column(label, table)
+        others = [name for name in keep if name not in ("label", values.name) or name in table]
+        kept, as_typed = find_headings(table, others), len(others) < len(keep)
+    classes, labels = index_labels(values, notes, known, missing, as_typed)
     check_class_count(classes)
-    if (missing := np.flatnonzero(labels == NO_LABEL)).size:
-        where = some((name_row(table.index, i) for i in missing[:10]), len(missing), most=10)
+    if (gaps := np.flatnonzero(labels == NO_LABEL)).size:
+        where = some((name_row(table.index, i) for i in gaps[:10]), len(gaps), most=10)
         notes.append(f"Left out because the label is missing: {where}.")
         table, labels = table[labels != NO_LABEL], labels[labels != NO_LABEL]
     if len(labels) < MIN_ROWS:
@@ -94,16 +91,26 @@ def split_labels(
             f"{len(labels):,} rows have {len(classes):,} different labels ({some(classes)}), but "
             "a class needs several rows. Check that the label column is the right one."
         )
-    columns = [column for _, column in table.items()]
-    texts = [i for i, each in enumerate(columns) if each.name in text or is_free_text(each)]
-    naming = [i for i, each in enumerate(columns) if i in texts or is_identifier(each)]
+    in_blocks = np.count_nonzero(np.diff(labels)) < 2 * len(classes)
+    texts, naming = [], []
+    for i, (name, column) in enumerate(table.items()):
+        if name in text or (name not in kept and is_free_text(column)):
+            texts.append(i)
+        if i in texts or (name not in kept and is_identifier(column, in_blocks)):
+            naming.append(i)
     return Labelled(
         without_columns(table, naming),
         table.iloc[:, naming],
         classes,
         labels,
         [naming.index(i) for i in texts],
+        kept,
     )
+
+
+def find_headings(table: pd.DataFrame, wanted: Any) -> list[Any]:
+    """The headings of the columns that an option names: none, one or several."""
+    return [table.columns[find_column(table, name)] for name in listed(wanted)]
 
 
 def find_column(table: pd.DataFrame, wanted: Any) -> int:
@@ -139,81 +146,61 @@ def without_columns(table: pd.DataFrame, positions: Iterable[int]) -> pd.DataFra
     return table.iloc[:, [i for i in range(table.shape[1]) if i not in dropped]]
 
 
-def is_identifier(column: pd.Series) -> bool:
+def is_identifier(column: pd.Series, sorted_by_label: bool = False) -> bool:
     """Whether a column names rows, by its heading or by values that are all different.
 
     Unlike a classifier, a diagnosis drops even a `batch_id`, which may predict the noise itself.
+    Prices and dates may all differ too, so numbers must also count the rows with few gaps. In a
+    table that is `sorted_by_label` it is enough that they rise, which would give the label away.
     """
     if is_id_heading(column.name):
         return True
-    # Most columns are measurements, and their first value says so.
-    if column.dtype.kind == "f" and 0 < abs(math.modf(column.iloc[0])[0]) < 1:
-        return False
     values = column.dropna()
-    if not types.is_numeric_dtype(values):
-        values = values.astype(str)
+    if values.empty:
+        return False
+    # Most columns are measurements, and their first value says so.
+    if values.dtype.kind == "f" and 0 < float(values.iloc[0]) % 1 < 1:
+        return False
+    numeric = types.is_numeric_dtype(values)
+    if (
+        numeric
+        and not ((values.astype(float) % 1 == 0) & (values.astype(float).abs() < 2**63)).all()
+    ):
+        return False
+    values = values if numeric else values.astype(str)
+    if may_head_names(column.name) and values.is_unique:
+        return True
+    if not numeric:
+        if (seconds := as_seconds(column)) is not None:
+            return sorted_by_label and seconds.is_unique and seconds.is_monotonic_increasing
         # Numbers with a slip among them are text too, and all different.
-        if (
-            len(values)
-            and not is_code(values.iloc[0])
-            and _as_numbers(values.iloc[:100])[1].mean() < 0.5
-        ):
-            return False
-    elif types.is_float_dtype(values):
-        if not ((np.floor(values) == values) & (values.abs() < 2**62)).all():
-            return False
-        values = values.astype(np.int64)
-    counts_rows = bool(_COUNTER_NAME.fullmatch(str(column.name))) and values.is_unique
-    return counts_rows or names_rows(values)
+        numbers, words = as_numbers(values.iloc[:100])
+        coded = (numbers % 1 == 0).all() and any(map(is_code, values))
+        return bool(coded or words.mean() >= 0.5) and names_rows(values)
+    values = values.astype(np.int64) if values.dtype.kind == "f" else values
+    if sorted_by_label and values.is_monotonic_increasing:
+        return names_rows(values)
+    return names_rows(values) and float(values.max()) - float(values.min()) < 2 * len(values)
 
 
-def as_feature(column: pd.Series) -> pd.Series:
-    """Numbers as floats, and anything else as categories, whatever their case and spacing."""
-    if types.is_numeric_dtype(column):
-        return numeric_column(column)
-    codes, distinct = pd.factorize(column.astype("string"))
-    numbers, words = _as_numbers(pd.Series(distinct))
-    # Among many different numbers, a few words are slips. Among few, all are categories.
-    if not words.any() or (numbers.count() > 20 and words.mean() < 0.2):
-        return numeric_column(column)
-    keys = [None if key in MISSING else key for key in map(name_key, distinct)]
-    return pd.Series(
-        np.array([*keys, None], dtype=object)[codes], column.index, object, column.name
-    )
-
-
-def numeric_column(column: pd.Series) -> pd.Series:
-    """The column as floats, with NaN for a gap. Any other cell is refused by its row."""
-    if types.is_numeric_dtype(column):
-        numbers = pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
-        wrong = np.isinf(numbers)
-    else:
-        numbers, wrong = _as_numbers(column)
-        wrong |= np.isinf(numbers)
-    if wrong.any():
-        row = int(np.argmax(wrong))
+def _as_label_column(labels: Any, table: pd.DataFrame) -> pd.Series:
+    if len(shape := getattr(labels, "shape", ())) == 2 and shape[1] != 1:
         raise ValueError(
-            f"Column {column.name!r} holds numbers, but {name_row(column.index, row)} has "
-            f"{str(column.iloc[row])!r:.40}. Correct that cell."
+            f"label has shape {tuple(shape)}, but it must be a column's name or one label a row. "
+            "For one-hot rows, take argmax(axis=1)."
         )
-    return numbers
-
-
-def _as_numbers(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    return parse_numbers(cells, decimal_mark(map(str, cells.iloc[:200]), delimiter=","))
-
-
-def _as_label_column(labels: Any, rows: pd.Index) -> pd.Series:
-    if not isinstance(labels, pd.Series):
-        frame = as_frame(labels, "label")
-        if frame.shape[1] != 1:
-            raise ValueError(
-                f"label has shape {frame.shape}, but it must be a column's name or one label a "
-                "row. For one-hot rows, take argmax(axis=1)."
-            )
-        labels = frame.iloc[:, 0]
-    if len(labels) != len(rows):
+    column = as_series(labels, "label")
+    if len(column) != len(table):
         raise ValueError(
-            f"There are {len(labels):,} labels for {len(rows):,} rows. Give one for each."
+            f"There are {len(column):,} labels for {len(table):,} rows. Give one for each."
         )
-    return labels
+    return column
+
+
+def check_same_order(table: Any, label: Any) -> None:
+    """Either the index or the position may be what the user meant, so neither is assumed."""
+    if is_reordered(table, label):
+        raise ValueError(
+            "label has the table's index, but in another order. To match the rows by index, pass "
+            "label.loc[table.index]. To match them by position, pass label.to_numpy()."
+        )

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelnoise.diagnosis.columns import Labelled, as_feature
+from labelnoise.diagnosis.cell_values import as_feature
+from labelnoise.diagnosis.columns import Labelled
 from labelnoise.methods.tabular.sparse_tables import LeadingComponents
 from labelnoise.methods.tabular.tables import MAX_CATEGORIES, TableEncoder
 from labelnoise.methods.tabular.text import TermWeights, as_texts
@@ -44,7 +45,9 @@ def table_features(
     unused = [name for i, name in enumerate(data.identifiers.columns) if i not in data.texts]
     if unused:
         names = some(repr(name or "the unnamed column") for name in map(str, unused))
-        notes.append(f"Taken for identifiers, and not used as features: {names}.")
+        notes.append(
+            f"Taken for identifiers, and not used as features: {names}. --keep overrides that."
+        )
     columns = _encoded_columns(data, notes)
     if not data.texts:
         if encoder is not None:
@@ -55,7 +58,7 @@ def table_features(
         if not columns.size:
             raise ValueError(
                 "No column varies, other than the label and identifiers, so nothing can predict "
-                "the label. Add features, or name a column of text with --text."
+                "the label. Add features, or name one with --keep, or a column of text with --text."
             )
         return Features(columns)
     names = some(map(repr, texts.columns))
@@ -77,7 +80,7 @@ def table_features(
 def _encoded_columns(data: Labelled, notes: list[str]) -> Array:
     # In order of name, so that the order of a file's columns does not change the random draws.
     columns = sorted(
-        (as_feature(column) for _, column in data.table.items()),
+        (as_feature(column, name in data.kept) for name, column in data.table.items()),
         key=lambda each: str(each.name).casefold(),
     )
     columns = [column for column in columns if column.nunique(dropna=False) > 1]
@@ -86,7 +89,7 @@ def _encoded_columns(data: Labelled, notes: list[str]) -> Array:
     if copies := [repr(each.name) for each in columns if _copies_labels(each, data)]:
         notes.append(
             f"The label can be read off {some(copies)}. A column that was made from the label "
-            "hides any noise: leave it out."
+            "hides any noise: leave it out with --ignore."
         )
     width = sum(
         min(each.nunique() + 1, MAX_CATEGORIES) if each.dtype == object else 1 for each in columns

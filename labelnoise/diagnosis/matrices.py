@@ -3,7 +3,7 @@
 from typing import Any
 
 from labelnoise.diagnosis.assembly import assemble
-from labelnoise.diagnosis.columns import as_frame
+from labelnoise.diagnosis.columns import checked_frame
 from labelnoise.diagnosis.matrix_input import interpret_matrix
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.methods.transition.noise_estimates import NoiseEstimate, noise_rate, share_limits
@@ -22,7 +22,7 @@ def diagnose_matrix(T: Any, *, seed: Seed = 0) -> Diagnosis:
     [0, 0, 2]
     """
     notes: list[str] = []
-    given = interpret_matrix(as_frame(T, "T"), notes)
+    given = interpret_matrix(checked_frame(T, "T"), notes)
     sizes = ~given.empty if given.counts is None else given.counts.sum(axis=1)
     prior = sizes / sizes.sum()
     rate = noise_rate(given.T, prior)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from labelnoise.diagnosis.cell_values import numeric_column
 from labelnoise.diagnosis.classes import check_class_count, check_distinct, without_shared_words
-from labelnoise.diagnosis.columns import numeric_column, without_columns
+from labelnoise.diagnosis.columns import without_columns
 from labelnoise.methods.transition.published import row_shares
 from labelnoise.readers.cells import TOTALS, is_number, is_word, name_key, some, spelling
 from labelnoise.theory.probability import SUM_TOLERANCE, Array, sums_to_one
@@ -89,19 +90,15 @@ def _split_row_names(table: pd.DataFrame) -> tuple[list[str] | None, pd.DataFram
 
 
 def _starts_with_numbered_classes(table: pd.DataFrame) -> bool:
-    names = list(map(spelling, table.iloc[:, 0]))
+    names = list(map(name_key, table.iloc[:, 0]))
     corner, *headings = map(spelling, table.columns)
     if isinstance(table.columns, pd.RangeIndex):
         counts_up = any(names == [str(i + start) for i in range(len(names))] for start in (0, 1))
         return counts_up and table.shape[1] == len(table) + 1
     if re.fullmatch(r"(unnamed: 0|index)?", corner, re.IGNORECASE):
         return True
-    return not is_number(corner) and set(names) - TOTALS <= {
-        *without_shared_words(headings),
-        *headings,
-        "All",
-        "Total",
-    }
+    named = set(map(name_key, (*without_shared_words(headings), *headings)))
+    return not is_number(corner) and set(names) - TOTALS <= named
 
 
 def _without_totals(
@@ -125,6 +122,8 @@ def _aligned(
     values: Array, rows: list[str] | None, columns: list[str] | None, notes: list[str]
 ) -> tuple[list[str], Array]:
     """The classes in the rows' order, and the matrix with its columns in that order too."""
+    if rows and rows == columns and len(set(rows)) == len(rows):
+        return rows, values  # Even if two differ only in case, as letters may.
     check_distinct(rows or (), "rows")
     check_distinct(columns or (), "columns")
     if rows and columns:

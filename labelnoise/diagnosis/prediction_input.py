@@ -8,13 +8,16 @@ import pandas as pd
 from pandas.api import types
 from scipy.optimize import linear_sum_assignment
 
+from labelnoise.diagnosis.cell_values import as_feature, numeric_column
 from labelnoise.diagnosis.classes import (
+    NO_LABEL,
     check_class_count,
     check_distinct,
+    class_finder,
     natural_order,
     without_shared_words,
 )
-from labelnoise.diagnosis.columns import Labelled, as_feature, has_numbered_columns, numeric_column
+from labelnoise.diagnosis.columns import Labelled, has_numbered_columns
 from labelnoise.methods.transition.published import pair_counts
 from labelnoise.readers.cells import is_number, name_key, name_row, some, spelling
 from labelnoise.theory.probability import SUM_TOLERANCE, Array, sums_to_one
@@ -56,7 +59,8 @@ def interpret_predictions(data: Labelled, notes: list[str]) -> LabelledProbabili
     else:
         classes = _classes_by_order([headings[i] for i in used], data, notes, numbered)
     check_class_count(classes)
-    check_distinct(classes, "columns")
+    by_case = len(set(map(name_key, data.classes))) < len(data.classes)
+    check_distinct(classes, "columns", str if by_case else name_key)
     values = _checked(values, table.index, [headings[i] for i in used], notes)
     predictions = _with_labels(classes, values, data)
     if doubt := _sign_of_shuffled_columns(predictions):
@@ -108,22 +112,22 @@ def _probability_columns(table: pd.DataFrame, candidates: list[int]) -> list[int
 def _classes_by_order(
     headings: list[str], data: Labelled, notes: list[str], numbered: bool
 ) -> list[str]:
-    count = len(headings)
+    count, keys = len(headings), set(map(name_key, data.classes))
     if len(data.classes) == count:
         # The order of scikit-learn's columns, in which capitals come first.
         classes = data.classes if all(map(is_number, data.classes)) else sorted(data.classes)
     else:
         ranges = ([str(k + start) for k in range(count)] for start in (0, 1))
-        classes = next((each for each in ranges if set(data.classes) <= set(each)), [])
+        classes = next((each for each in ranges if keys <= set(each)), [])
     short = without_shared_words(headings)
-    in_order = numbered or all(map(str.isdigit, short)) or all(map(str.isdigit, data.classes))
+    in_order = numbered or all(map(str.isdigit, short)) or all(map(str.isdigit, keys))
     if not classes or not in_order:
         raise ValueError(
             f"The {count} columns of probabilities ({some(headings)}) cannot be matched with the "
             f"{len(data.classes)} labels ({some(data.classes)}). Name each column after its "
             "class, as in cat or p_cat."
         )
-    if not (numbered and classes[0] == "0"):
+    if not (numbered and name_key(classes[0]) == "0"):
         pairs = (f"{heading} is {name}" for heading, name in zip(headings, classes, strict=True))
         notes.append(f"Columns were matched with the classes by their order: {some(pairs)}.")
     return classes
@@ -156,18 +160,17 @@ def _checked(values: Array, rows: pd.Index, headings: list[str], notes: list[str
 def _with_labels(classes: list[str], values: Array, data: Labelled) -> LabelledProbabilities:
     """The classes in sorted order, whatever the order of the columns."""
     order = sorted(range(len(classes)), key=lambda k: natural_order(classes[k]))
-    position = {name_key(classes[column]): k for k, column in enumerate(order)}
+    names = [classes[k] for k in order]
+    indices = np.array(list(map(class_finder(names), data.classes)))
     for k, name in enumerate(data.classes):
-        if name_key(name) not in position:
+        if indices[k] == NO_LABEL or indices[k] in indices[:k]:
             where = name_row(data.table.index, int(np.argmax(data.labels == k)))
             raise ValueError(
                 f"The label {name!r} in {where} has no column of probabilities. The columns are "
                 f"for {some(map(repr, classes), most=12)}. Correct the label, or add its column."
             )
-    indices = np.array([position[name_key(name)] for name in data.classes])
+        names[indices[k]] = name
     ordered = values if order == sorted(order) else values[:, order]
-    as_labelled = {name_key(name): name for name in data.classes}
-    names = [as_labelled.get(name_key(classes[k]), classes[k]) for k in order]
     return LabelledProbabilities(names, ordered, indices[data.labels])
 
 

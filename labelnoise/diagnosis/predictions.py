@@ -10,7 +10,7 @@ from scipy import sparse
 from labelnoise.diagnosis.assembly import assemble
 from labelnoise.diagnosis.checked_input import interpret_checked
 from labelnoise.diagnosis.classes import NO_LABEL, without_shared_words
-from labelnoise.diagnosis.columns import Labelled, as_frame, split_labels
+from labelnoise.diagnosis.columns import Labelled, check_same_order, checked_frame, split_labels
 from labelnoise.diagnosis.estimators import (
     ASSUMPTIONS,
     DEFAULT_METHOD,
@@ -58,6 +58,8 @@ def diagnose_predictions(
     label: Any,
     *,
     method: str = DEFAULT_METHOD,
+    keep: Any = None,
+    missing: Any = None,
     checked: Any = None,
     seed: Seed = 0,
 ) -> Diagnosis:
@@ -68,15 +70,19 @@ def diagnose_predictions(
             saw these rows' labels. Columns are matched with classes by name, or else by order.
         label: The given labels, or the name of the column that holds them.
         method: "anchor-sets", "anchor-points", "confident-joint" or "dual-t".
+        keep: A column, or a list of them, to take as it is and never for an ID. For the labels
+            ("label", if they are an array), it makes every spelling a class of its own.
+        missing: A value, or a list of them, that means no label. "" turns off the guess that marks
+            such as "NA" do.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
     """
     check_method(method, PREDICTION_METHODS)
     notes: list[str] = []
-    table = as_frame(probabilities, "probabilities")
+    check_same_order(probabilities, label)
+    table = checked_frame(probabilities, "probabilities")
     headings = [str(name) for name, dtype in table.dtypes.items() if dtype.kind == "f"]
-    data = split_labels(
-        table, label, notes, known=set(map(name_key, without_shared_words(headings)))
-    )
+    known = set(map(name_key, without_shared_words(headings)))
+    data = split_labels(table, label, notes, known, keep=keep, missing=missing)
     predictions = interpret_predictions(data, notes)
     if predictions.probabilities.max(axis=1).min() == 1:
         notes.append(

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
-from labelnoise.diagnosis.columns import Labelled, as_frame, split_labels
+from labelnoise.diagnosis.columns import Labelled, check_same_order, checked_frame, split_labels
 from labelnoise.diagnosis.estimators import (
     DEFAULT_METHOD,
     TABLE_METHODS,
@@ -25,9 +25,9 @@ from labelnoise.diagnosis.sample import ANSWER, TAG
 from labelnoise.methods.tabular.out_of_sample import FOLDS, out_of_sample_probabilities
 from labelnoise.methods.tabular.sparse_tables import as_sparse, is_wide
 from labelnoise.methods.transition.dawid_skene import neighbour_votes
-from labelnoise.readers.cells import name_key
 from labelnoise.readers.limits import check_shape
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.storage.conversion import standardized as in_known_form
 from labelnoise.storage.progress import Progress, silent
 
 _MOST_COLUMNS_SHOWN = 30
@@ -40,6 +40,8 @@ def diagnose_table(
     method: str = DEFAULT_METHOD,
     text: Any = None,
     encoder: str | None = None,
+    keep: Any = None,
+    missing: Any = None,
     checked: Any = None,
     seed: Seed = 0,
     progress: Progress = silent,
@@ -55,6 +57,10 @@ def diagnose_table(
         text: The name of a column of free text, or a list of them, if they are not recognized.
         encoder: A pretrained model, by hub name or folder. Without one, text is encoded by
             TF-IDF and images by facebook/dinov2-small.
+        keep: A column, or a list of them, to take as it is and never for an ID. For the labels
+            ("label", if they are an array), it makes every spelling a class of its own.
+        missing: A value, or a list of them, that means no label. "" turns off the guess that marks
+            such as "NA" do.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
     """
     check_method(method, TABLE_METHODS)
@@ -69,7 +75,7 @@ def diagnose_table(
         from labelnoise.diagnosis import images
 
         listed = images.read_images(folder, notes)
-        data = split_labels(listed, "label", notes, known=set(map(name_key, set(listed["label"]))))
+        data = split_labels(listed, "label", notes, keep=keep, missing=missing or "")
         files, encoder = listed["file"], encoder or images.DEFAULT_ENCODER
         notes.append(f"The images were encoded by {encoder}.")
         found = diagnose(
@@ -79,6 +85,8 @@ def diagnose_table(
         return replace(found, pictures=images.pictures(folder, first))
     if label is None:
         raise ValueError("label is missing. Give the labels, or the name of their column.")
+    check_same_order(table, label)
+    table = in_known_form(table)
     if sparse.issparse(table) and (types.is_scalar(label) or (text, encoder) != (None, None)):
         raise ValueError(
             "A sparse matrix has no named columns. Give its labels as an array, and leave out "
@@ -86,13 +94,11 @@ def diagnose_table(
         )
     if is_wide(table):
         matrix = as_sparse(table)
-        data = split_labels(pd.DataFrame(index=range(matrix.shape[0])), label, notes)
+        rows = pd.DataFrame(index=range(matrix.shape[0]))
+        data = split_labels(rows, label, notes, keep=keep, missing=missing)
         return diagnose(data, sparse_features(matrix[data.table.index.to_numpy()]))
-    if sparse.issparse(table):
-        check_shape(table.shape[0], table.shape[-1], "table")
-        table = table.toarray()
-    named = [] if text is None else list(text) if types.is_list_like(text) else [text]
-    data = split_labels(as_frame(table, "table"), label, notes, text=named)
+    table = checked_frame(table, "table")
+    data = split_labels(table, label, notes, text=text, keep=keep, missing=missing)
     return diagnose(data, table_features(data, encoder, notes, progress))
 
 

@@ -2,17 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import pandas as pd
 
-from labelnoise.diagnosis.columns import find_column, is_identifier
+from labelnoise.diagnosis.columns import find_column, find_headings, is_identifier
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.readers.cells import name_key, some
 
 PERSON = r"annotator|worker|rater|judge|coder|label+er|voter|user|reviewer|expert|observer"
 
 _ITEM = r"item|task|example|sample|image|question|doc(ument)?|object|instance|case|hit"
+_LONG = ("item", "annotator", "label")
 _HEADINGS = {
     "item": rf"({_ITEM})([ _]?id)?|id",
     "annotator": rf"({PERSON})([ _]?(id|name))?",
@@ -29,12 +31,13 @@ _SHOWN = re.compile(r"(input|data)\..*|text|image|audio|url")
 
 @dataclass(frozen=True)
 class NamedColumns:
-    """What the user said, as names or numbers."""
+    """What the user said, as names or numbers. No guess is made about the columns in `keep`."""
 
     item: Any = None
     annotator: Any = None
     label: Any = None
     gold: Any = None
+    keep: Any = None
 
 
 Roles = dict[str, int]
@@ -43,15 +46,18 @@ Roles = dict[str, int]
 
 def find_roles(table: pd.DataFrame, named: NamedColumns) -> Roles:
     """The columns that the user named, and for the other roles those whose headings say so."""
-    roles = {
-        role: find_column(table, name) for role, name in vars(named).items() if name is not None
-    }
+    said = {role: getattr(named, role) for role in _HEADINGS}
+    roles = {role: find_column(table, name) for role, name in said.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"One column is named twice among {some(roles)}. Give each its own.")
-    keys = list(map(name_key, table.columns))
+    keys, kept = list(map(name_key, table.columns)), find_headings(table, named.keep)
     for role, pattern in _HEADINGS.items():
         free = [i for i in range(len(keys)) if i not in roles.values()]
-        if role not in roles and (found := [i for i in free if re.fullmatch(pattern, keys[i])]):
+        found = [i for i in free if re.fullmatch(pattern, keys[i])]
+        if role == "gold":
+            found = [i for i in found if table.columns[i] not in kept]
+        # Among several, as with `category` and `answer`, the votes are told by what they hold.
+        if role not in roles and found and (role != "label" or len(found) == 1):
             roles[role] = min(found, key=lambda i: keys[i] == "id")
     return roles
 
@@ -66,31 +72,32 @@ def is_long(table: pd.DataFrame, roles: Roles, named: NamedColumns) -> bool:
     if table.shape[1] != 3:
         return False
     # Items repeat, and are far more than the labels. An annotator votes on each about once.
-    *names, labels = table.nunique()
-    return (
-        5 * labels < max(names) < 0.9 * len(table)
-        and table.iloc[:, :2].set_axis([0, 1], axis=1).duplicated().mean() < 0.2
-    )
+    fewest, _, most = sorted(table.nunique())
+    pairs = ((0, 1), (0, 2), (1, 2))
+    return 5 * fewest < most < 0.9 * len(table) and min(_repeats(table, *p) for p in pairs) < 0.2
 
 
-def long_roles(table: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
-    """`roles`, with the item's and the label's columns filled in."""
+def long_roles(table: pd.DataFrame, roles: Roles, named: NamedColumns, notes: list[str]) -> Roles:
+    """`roles`, with the item's and the label's columns filled in. A note names each guess."""
     free = [i for i in range(table.shape[1]) if i not in roles.values()]
-    missing = [role for role in ("item", "annotator", "label") if role not in roles]
-    if {"item", "label"} <= roles.keys():
-        return roles
-    if len(free) == len(missing) == 3:
-        return roles | _by_agreement(table, free, notes)
-    if "item" in roles and "annotator" in roles:
-        return roles | {"label": _answer_column(table, roles["item"], free, notes)}
-    if len(free) < len(missing):
-        missing = [role for role in missing if role != "annotator"]
-    if len(free) != len(missing):
-        raise ValueError(
-            f"For the long layout, name the columns with {', '.join(f'--{r}' for r in missing)}. "
-            f"They are {some(map(repr, table.columns), most=12)}."
-        )
-    return roles | dict(zip(missing, free, strict=True))
+    missing = [role for role in _LONG if role not in roles]
+    if missing == ["label"]:
+        roles = roles | {"label": _answer_column(table, roles["item"], free)}
+    elif missing == ["annotator"]:
+        notes.append("No column names the annotators. If one does, name it with --annotator.")
+    elif missing:
+        if len(free) < len(missing):
+            missing = [role for role in missing if role != "annotator"]
+        roles = _by_agreement(table, roles, missing, free)
+    guessed = [
+        role
+        for role in _LONG
+        if role in roles and getattr(named, role) is None and table.columns[roles[role]] != role
+    ]
+    if guessed:
+        read = ", ".join(f"{table.columns[roles[role]]!r} as the {role}" for role in guessed)
+        notes.append(f"Read {read}. To change that, use {_options(guessed)}.")
+    return roles
 
 
 def describes_items(column: pd.Series) -> bool:
@@ -105,28 +112,48 @@ def names_items(column: pd.Series) -> bool:
     )
 
 
-def _by_agreement(table: pd.DataFrame, free: list[int], notes: list[str]) -> Roles:
-    """Without headings, the item is the column within which the labels agree more."""
-    item, annotator, label = free
+def _options(roles: list[str]) -> str:
+    return ", ".join(f"--{role}" for role in roles)
 
-    def agreement(group: int) -> float:
-        pairs = table.iloc[:, [group, label]].set_axis(["group", "label"], axis=1)
-        same, sizes = pairs.value_counts(), pairs["group"].value_counts()
+
+def _repeats(table: pd.DataFrame, first: int, second: int) -> float:
+    """The share of rows whose two cells stand together in an earlier row too."""
+    return table.iloc[:, [first, second]].set_axis([0, 1], axis=1).duplicated().mean()
+
+
+def _by_agreement(table: pd.DataFrame, roles: Roles, missing: list[str], free: list[int]) -> Roles:
+    """Without headings: an annotator votes once on an item, and votes on one item agree most."""
+    doubt = ValueError(
+        f"For the long layout, name the columns with {_options(missing)}. They are "
+        f"{some(map(repr, table.columns), most=12)}."
+    )
+    if len(free) != len(missing):
+        raise doubt
+
+    def agreement(way: Roles) -> float:
+        pairs = table.iloc[:, [way["item"], way["label"]]].set_axis(["item", "label"], axis=1)
+        same, sizes = pairs.value_counts(), pairs["item"].value_counts()
         return (same * (same - 1)).sum() / max((sizes * (sizes - 1)).sum(), 1)
 
-    if agreement(annotator) > agreement(item) + 0.05:
-        item, annotator = annotator, item
-        notes.append(
-            f"Column {table.columns[item]!r} was read as the item and {table.columns[annotator]!r} "
-            "as the annotator, since votes agree more that way. --item and --annotator override it."
-        )
-    return {"item": item, "annotator": annotator, "label": label}
+    ways = [roles | dict(zip(missing, order, strict=True)) for order in permutations(free)]
+    as_listed, distinct = ways[0], table.nunique().tolist()
+    ways = [way for way in ways if distinct[way["label"]] <= distinct[way["item"]]] or ways
+    if "annotator" in as_listed:
+        repeats = [_repeats(table, way["item"], way["annotator"]) for way in ways]
+        ways = [way for way, share in zip(ways, repeats, strict=True) if share < min(repeats) + 0.1]
+    scores = list(map(agreement, ways))
+    best = [way for way, score in zip(ways, scores, strict=True) if score > max(scores) - 0.05]
+    if len(best) == 1:
+        return best[0]
+    if as_listed in best and distinct[as_listed["item"]] == max(distinct):
+        return as_listed
+    raise doubt
 
 
-def _answer_column(table: pd.DataFrame, item: int, free: list[int], notes: list[str]) -> int:
+def _answer_column(table: pd.DataFrame, item: int, free: list[int]) -> int:
     """A labelling tool names this column after the question, so it is told by what it holds."""
     keys = {i: name_key(table.columns[i]) for i in free}
-    found = [i for i in free if keys[i].startswith("answer.")] or [
+    found = [i for i in free if re.fullmatch(rf"answer\..*|{_HEADINGS['label']}", keys[i])] or [
         i for i in free if not _BOOKKEEPING.fullmatch(keys[i]) and not _SHOWN.fullmatch(keys[i])
     ]
     if len(found) > 1:
@@ -140,5 +167,4 @@ def _answer_column(table: pd.DataFrame, item: int, free: list[int], notes: list[
     if len(found) != 1:
         names = some((repr(table.columns[i]) for i in found or free), most=12)
         raise ValueError(f"The votes may be in any of {names}. Name their column with --label.")
-    notes.append(f"The votes were read from column {table.columns[found[0]]!r}.")
     return found[0]

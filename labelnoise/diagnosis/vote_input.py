@@ -15,14 +15,17 @@ from labelnoise.diagnosis.ballots import (
     without_abstentions,
     without_repeats,
 )
+from labelnoise.diagnosis.cell_values import numeric_column
 from labelnoise.diagnosis.classes import (
     NO_LABEL,
     check_class_count,
     check_distinct,
+    class_finder,
     index_labels,
+    listed,
     natural_order,
 )
-from labelnoise.diagnosis.columns import has_numbered_columns, numeric_column, without_columns
+from labelnoise.diagnosis.columns import find_headings, has_numbered_columns, without_columns
 from labelnoise.diagnosis.vote_columns import (
     PERSON,
     NamedColumns,
@@ -35,7 +38,14 @@ from labelnoise.diagnosis.vote_columns import (
 )
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.methods.transition.dawid_skene import tally
-from labelnoise.readers.cells import name_key, name_row, numbers_if_possible, some, spelling
+from labelnoise.readers.cells import (
+    MISSING,
+    name_key,
+    name_row,
+    numbers_if_possible,
+    some,
+    spelling,
+)
 from labelnoise.readers.limits import check_shape
 from labelnoise.theory.probability import Array
 
@@ -82,15 +92,18 @@ def interpret_votes(
             "and --label, or use --layout long."
         )
     roles, first_note = find_roles(table, named), len(notes)
+    kept = find_headings(table, named.keep)
     if layout == "long" or (layout == "auto" and is_long(table, roles, named)):
-        layout, roles = "long", long_roles(table, roles, notes)
-        table = _without_rejected(table, notes)
-        votes, item_of_row = _from_long(table, roles, abstain, notes)
+        layout, roles = "long", long_roles(table, roles, named, notes)
+        table = table if "AssignmentStatus" in kept else _without_rejected(table, notes)
+        as_typed = table.columns[roles["label"]] in kept
+        votes, item_of_row = _from_long(table, roles, abstain, as_typed, notes)
     else:
-        items, cells = _split_items(table, roles, named)
+        items, cells = _split_items(table, roles, named, kept, notes)
         layout = _wide_or_counts(cells) if layout == "auto" else layout
+        as_typed = all(name in kept for name in cells)
         votes = (
-            _from_wide(cells, items, abstain, notes)
+            _from_wide(cells, items, abstain, as_typed, notes)
             if layout == "wide"
             else _from_counts(cells, items, abstain)
         )
@@ -116,14 +129,22 @@ def interpret_votes(
 
 
 def _split_items(
-    table: pd.DataFrame, roles: Roles, named: NamedColumns
+    table: pd.DataFrame, roles: Roles, named: NamedColumns, kept: list[Any], notes: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns that name the items, and those that hold votes."""
     gold = [roles["gold"]] if "gold" in roles else []
     naming = [] if named.item is None else [roles["item"]]
-    naming += [
-        i for i in range(table.shape[1]) if i not in naming + gold and names_items(table.iloc[:, i])
+    guessed = [
+        i
+        for i, (name, column) in enumerate(table.items())
+        if i not in naming + gold and name not in kept and names_items(column)
     ]
+    if guessed:
+        names = some(map(repr, table.columns[guessed]))
+        notes.append(
+            f"Taken for the items' names, and not for votes: {names}. --keep overrides that."
+        )
+    naming += guessed
     cells = without_columns(table, naming + gold)
     if cells.shape[1] < 2:
         raise ValueError(
@@ -139,15 +160,20 @@ def _without_rejected(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         return table
     rejected = table["AssignmentStatus"].isin(["Rejected"]).to_numpy()
     if rejected.any():
-        notes.append(f"Left out because AssignmentStatus is Rejected: {rejected.sum():,} votes.")
+        notes.append(
+            f"Left out because AssignmentStatus is Rejected: {rejected.sum():,} votes. "
+            "--keep AssignmentStatus keeps them."
+        )
     return table[~rejected]
 
 
 def _from_long(
-    table: pd.DataFrame, roles: Roles, abstain: Any, notes: list[str]
+    table: pd.DataFrame, roles: Roles, abstain: Any, as_typed: bool, notes: list[str]
 ) -> tuple[Votes, Array]:
     """The votes, and the item of each row, or -1."""
-    classes, labels = index_labels(table.iloc[:, roles["label"]], notes)
+    classes, labels = index_labels(
+        table.iloc[:, roles["label"]], notes, missing="", as_typed=as_typed
+    )
     items = pd.factorize(table.iloc[:, roles["item"]])[0]
     counted = (labels != NO_LABEL) & (items >= 0)
     if (missing := np.flatnonzero(~counted)).size:
@@ -160,7 +186,7 @@ def _from_long(
         )
     check_class_count(classes)
     ballots = Ballots(items, annotators, labels, classes).only(counted)
-    ballots = without_abstentions(ballots, abstain, notes)
+    ballots = without_abstentions(ballots, [*listed(abstain), ""] if as_typed else abstain, notes)
     if len(distinct):
         ballots = without_repeats(ballots, np.asarray(distinct.notna()), notes)
     first_rows = np.flatnonzero(~pd.Index(items).duplicated() & (items >= 0))
@@ -177,7 +203,7 @@ def _wide_or_counts(table: pd.DataFrame) -> str:
     ]
     if not all(map(types.is_numeric_dtype, columns)):
         return "wide"
-    values = np.column_stack([column.to_numpy(float, na_value=np.nan) for column in columns])
+    values = np.column_stack(list(map(numeric_column, columns)))
     if (values < 0).any() or all(
         re.match(rf"({PERSON}|vote)\W?\w?\d*$", name_key(name)) for name in table
     ):
@@ -199,9 +225,12 @@ def _wide_or_counts(table: pd.DataFrame) -> str:
     )
 
 
-def _from_wide(table: pd.DataFrame, items: pd.DataFrame, abstain: Any, notes: list[str]) -> Votes:
+def _from_wide(
+    table: pd.DataFrame, items: pd.DataFrame, abstain: Any, as_typed: bool, notes: list[str]
+) -> Votes:
+    abstain = [*listed(abstain), ""] if as_typed else abstain
     stacked = pd.concat([column for _, column in table.items()], ignore_index=True)
-    classes, labels = index_labels(stacked, notes)
+    classes, labels = index_labels(stacked, notes, missing="", as_typed=as_typed)
     check_class_count(classes)
     by_annotator = labels.reshape(table.shape[1], len(table))
     _refuse_other_columns(by_annotator, table.columns, classes)
@@ -215,7 +244,8 @@ def _refuse_other_columns(by_annotator: Array, headings: pd.Index, classes: list
     used = np.array(
         [np.bincount(each + 1, minlength=len(classes) + 1)[1:] for each in by_annotator]
     )
-    its_own = (used * (used == used.sum(axis=0))).sum(axis=1)
+    gaps = np.isin(list(map(name_key, classes)), list(MISSING))
+    its_own = (used * (used == used.sum(axis=0)))[:, ~gaps].sum(axis=1)
     foreign = (its_own > 0.9 * used.sum(axis=1)) & (its_own > 10)
     if foreign.any():
         column = int(np.argmax(foreign))
@@ -257,20 +287,18 @@ def _with_gold(
     votes: Votes, column: pd.Series, item_of_row: Array, abstain: Any, notes: list[str]
 ) -> Votes:
     """An item's gold label may stand in any of its rows."""
-    position = {name_key(name): k for k, name in enumerate(votes.classes)}
-    position |= dict.fromkeys(abstention_keys(abstain), NO_LABEL)
-    names, codes = index_labels(column, notes, known=position)
+    names, codes = index_labels(column, notes, missing="", as_typed=True)
+    found = list(map(class_finder(votes.classes), names))
+    # Snorkel marks an item without a gold label as it marks an abstention.
+    gaps = {*MISSING, *abstention_keys(abstain), "-1"}
     for k, name in enumerate(names):
-        # Snorkel marks an item without a gold label as it marks an abstention.
-        if name_key(name) not in (*position, "-1"):
+        if found[k] == NO_LABEL and name_key(name) not in gaps:
             where = name_row(column.index, int(np.argmax(codes == k)))
             raise ValueError(
                 f"The gold label is {name!r} in {where}, but the votes are for "
                 f"{some(map(repr, votes.classes), most=12)}. Correct it, or leave it empty."
             )
-    labels = np.array([*(position.get(name_key(name), NO_LABEL) for name in names), NO_LABEL])[
-        codes
-    ]
+    labels = np.array([*found, NO_LABEL])[codes]
     rows = np.flatnonzero((labels != NO_LABEL) & (item_of_row >= 0))
     gold = np.full(len(votes.items), NO_LABEL)
     gold[item_of_row[rows]] = labels[rows]
@@ -281,6 +309,6 @@ def _with_gold(
         )
     notes.append(
         f"Column {column.name!r} was read as the right class of {(gold != NO_LABEL).sum():,} "
-        "items, and not as a vote."
+        "items, and not as a vote. --keep overrides that."
     )
     return replace(votes, gold=gold)

@@ -9,7 +9,7 @@ from labelnoise.diagnosis.annotators import describe_annotators
 from labelnoise.diagnosis.assembly import assemble
 from labelnoise.diagnosis.checked_input import Checks, interpret_checked
 from labelnoise.diagnosis.classes import NO_LABEL
-from labelnoise.diagnosis.columns import as_frame
+from labelnoise.diagnosis.columns import checked_frame
 from labelnoise.diagnosis.estimators import (
     ASSUMPTIONS,
     allow_for_shared_errors,
@@ -39,6 +39,7 @@ def diagnose_votes(
     label: Any = None,
     gold: Any = None,
     abstain: Any = None,
+    keep: Any = None,
     checked: Any = None,
     seed: Seed = 0,
 ) -> Diagnosis:
@@ -52,12 +53,14 @@ def diagnose_votes(
         item, annotator, label: The names of those columns, if they cannot be guessed.
         gold: The name of a column that holds the right class of some or all items.
         abstain: A value, or a list of them, that stands for no vote, such as Snorkel's -1.
+        keep: A column, or a list of them, that holds votes though it looks like an ID or gold. If
+            all the columns of votes are kept, every spelling is a class of its own.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
     """
     notes: list[str] = []
     rng = generator(seed)
-    named = NamedColumns(item, annotator, label, gold)
-    cast = interpret_votes(as_frame(votes, "votes"), layout, notes, named, abstain)
+    named = NamedColumns(item, annotator, label, gold, keep)
+    cast = interpret_votes(checked_frame(votes, "votes"), layout, notes, named, abstain)
     pooled = pool(cast.tally, len(cast.classes))
     counts = pooled.toarray()
     totals = counts.sum(axis=1)

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
-"""Names that stand for no value. "none" is not among them, since it is a common class."""
+"""Names that may stand for no value. "none" is not among them, since it is a common class."""
 
 TOTALS = frozenset({"all", "sum", "total", "totals", "grand total"})
 
@@ -20,18 +19,23 @@ _DECORATION = "[\\s\u00a0\u202f\u2009\u200b'’$€£¥]"
 _NUMBER = re.compile(
     r"\(?[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+|/\d+)?[%-]?\)?|[-+]?inf(inity)?", re.IGNORECASE
 )
+_CODE = r"0\d+|\+\d+|\d+[eE]\d+|\d{16,}"
+_SAVED_BY_NUMPY = re.compile(r"-?\d\.(0+e\+00|\d0{5,}e\+01|\d\d0{5,}e\+02)")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
 
 
 def spelling(cell: Any) -> str:
-    """The cell as a name, without stray spaces, and with 1.0 as 1."""
+    """The cell as it was typed, without stray spaces. A whole float was never typed: it is 1."""
     text = " ".join(unicodedata.normalize("NFC", str(cell)).translate(_INVISIBLE).split())
-    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$|^(\d)\.0+e\+00$", r"\1\2", text)
+    if isinstance(cell, float | np.floating):
+        return text.removesuffix(".0")
+    return str(int(float(text))) if _SAVED_BY_NUMPY.fullmatch(text) else text
 
 
 def name_key(cell: Any) -> str:
-    """What two spellings of one name have in common."""
-    return unicodedata.normalize("NFKC", spelling(cell)).casefold().removesuffix(".")
+    """What two spellings of one name have in common, as Cat and cat or 1.0 and 1 do."""
+    key = unicodedata.normalize("NFKC", spelling(cell)).casefold().removesuffix(".")
+    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$", r"\1", key)
 
 
 def is_number(text: str) -> bool:
@@ -43,8 +47,8 @@ def is_word(text: str) -> bool:
 
 
 def is_code(text: str) -> bool:
-    """Digits such as 007, which would lose something as a number."""
-    return bool(re.fullmatch(r"0\d+", text))
+    """Digits that would lose something as a number: 007, +4420, 12E3, or 16 and more of them."""
+    return bool(re.fullmatch(_CODE, text))
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
@@ -95,31 +99,20 @@ def parse_numbers(cells: pd.Series, decimal: str = ".") -> tuple[pd.Series, pd.S
 
 
 def numbers_if_possible(column: pd.Series, decimal: str = ".") -> pd.Series:
-    """A column of text as numbers, if every cell is a number or a gap. Otherwise as it is."""
-    if any(is_word(cell) or is_code(cell) for cell in map(str, column.dropna().iloc[:50])):
+    """A column of text as numbers, if every cell is a number or a gap, and they are no codes."""
+    if any(map(is_word, map(str, column.dropna().iloc[:50]))):
         return column
     numbers, other = parse_numbers(column, decimal)
-    return column if other.any() else numbers
+    codes = (numbers.dropna() % 1 == 0).all() and column.astype("string").str.fullmatch(_CODE).any()
+    return column if codes or other.any() else numbers
 
 
-def whole_numbers(names: pd.Series, decimal: str = ".") -> pd.Series:
-    """A column of names as numbers, if all are small whole ones, so that none loses anything."""
-    if types.infer_dtype(names) != "string":
-        return numbers_if_possible(names, decimal)
-    codes, distinct = pd.factorize(names)
-    text = pd.Series(distinct, dtype="string")
-    if text.str.fullmatch(r"0\d+|\d{16,}").any():
+def plain_integers(names: pd.Series) -> pd.Series:
+    """A column of names as integers if those print just as they were typed. Otherwise as it is."""
+    text = names.astype("string")
+    if not text.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all():
         return names
-    plain = text.str.fullmatch(r"-?[0-9]+").all()
-    values = text.astype(float) if plain else numbers_if_possible(text, decimal)
-    if (
-        values.dtype != float
-        or not ((values % 1 == 0) & (values.abs() < 2**53) | values.isna()).all()
-    ):
-        return names
-    numbers = np.r_[values, np.nan][codes]
-    whole = numbers if np.isnan(numbers).any() else numbers.astype(np.int64)
-    return pd.Series(whole, names.index, name=names.name)
+    return text.astype("int64[pyarrow]").astype("Int64" if text.hasnans else np.int64)
 
 
 def name_row(index: pd.Index, position: int) -> str:

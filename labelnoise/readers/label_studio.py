@@ -49,7 +49,7 @@ def annotations_frame(tasks: list[dict[str, Any]], notes: list[str]) -> pd.DataF
             f"Left out because they were skipped or hold no choice: {skipped:,} annotations."
         )
     check_shape(len(records), len(set().union(*records)), "it")
-    return pd.DataFrame(records)
+    return pd.DataFrame(records, dtype=object)
 
 
 def _answers(annotation: dict[str, Any], task: Any) -> dict[str, Any]:

@@ -17,19 +17,19 @@ SPACES = " "
 # Commas come after semicolons and tabs, since decimal commas also split every line alike.
 _DELIMITERS = ("\t", ";", ",", "|")
 _HEAD_RECORDS = 200
-_HEAD_CHARACTERS = 300_000
+_HEAD_CELLS = 30_000
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`body` holds the first rows of data, which start after `skipped` lines, at `offset`."""
+    """`body` holds the first rows of data, which follow `skipped` rows and start on `lines`."""
 
     delimiter: str
     titles: list[str]
     header: Record | None
     body: list[Record]
     skipped: int
-    offset: int
+    lines: list[int]
 
 
 def find_layout(text: str, label: str | None, square: bool, delimiter: str | None = None) -> Layout:
@@ -54,7 +54,7 @@ def find_layout(text: str, label: str | None, square: bool, delimiter: str | Non
         header=rows[first] if has_header else None,
         body=list(records[start:]),
         skipped=start,
-        offset=ends[start - 1] if start else 0,
+        lines=[end + 1 for end in (0, *ends)[start:]],
     )
 
 
@@ -63,22 +63,15 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _head(text: str, delimiter: str) -> Iterator[tuple[Record, int]]:
-    """The first records, each with the offset at which it ends."""
-    end = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line in _lines(text):
-            end += len(line)
-            if delimiter == SPACES:
-                # A no-break space keeps a comment's "#" from being a cell of its own.
-                line = " ".join(line.split()).replace("# ", "#\u00a0")
-            yield line
-
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
+    """The first records, each with the line on which it ends."""
+    lines = _lines(text)
+    if delimiter == SPACES:
+        # A no-break space keeps a comment's "#" from being a cell of its own.
+        lines = (" ".join(line.split()).replace("# ", "#\u00a0") for line in lines)
+    reader, cells = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     for number, record in enumerate(islice(reader, _HEAD_RECORDS)):
-        yield [cell.strip() for cell in record], end
-        if end > _HEAD_CHARACTERS and number > 20:
+        yield [cell.strip() for cell in record], reader.line_num
+        if (cells := cells + len(record)) > _HEAD_CELLS and number > 20:
             return
 
 
@@ -125,6 +118,8 @@ def _is_title(row: Record, below: list[Record]) -> bool:
 def _is_header(row: Record, below: list[Record], matrix_rows: int = 0) -> bool:
     if not below:
         return not any(map(is_number, row))
+    if len(row) > 2 and not is_number(row[0]) and set(row[1:]) == {each[0] for each in below}:
+        return True
     # Classes are not named 0.25, so this is data, even with a gap or a slip in it.
     if 2 * sum(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell)) for cell in row) >= len(row):
         return False

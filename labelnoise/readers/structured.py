@@ -1,7 +1,7 @@
 """Files that know their own shape: JSON, numpy arrays and Parquet."""
 
-import json
 import math
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from labelnoise.readers.cells import name_key, some
-from labelnoise.readers.limits import MAX_FILE_BYTES, check_bytes, check_shape
-from labelnoise.storage.text import read_json, read_text
+from labelnoise.readers.limits import MAX_FILE_BYTES, check_shape, check_unpacked
+from labelnoise.storage.text import parse_json
 
 _CLASS_KEYS = ("classes", "class_names", "columns", "names", "labels")
 _MATRIX_KEYS = ("transition", "t", "matrix", "transition_matrix", "counts", "data", "values")
@@ -31,7 +31,7 @@ def read_npy(path: Path) -> pd.DataFrame:
 
 
 def read_npz(path: Path, square: bool) -> pd.DataFrame:
-    _check_unpacked_size(path)
+    check_unpacked(path, MAX_FILE_BYTES)
     with np.load(path, allow_pickle=False) as arrays:
         return _named_arrays_frame(dict(arrays), square)
 
@@ -44,7 +44,7 @@ def read_sparse(path: Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             if not {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
                 return None
-        _check_unpacked_size(path)
+        check_unpacked(path, MAX_FILE_BYTES)
         matrix = sparse.load_npz(path)
         check_shape(matrix.shape[0], 1, "it")
         if hasattr(matrix, "check_format"):
@@ -52,12 +52,6 @@ def read_sparse(path: Path) -> Any:
     except (ValueError, KeyError, NotImplementedError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} cannot be read as a sparse matrix: {error}") from None
     return matrix
-
-
-def _check_unpacked_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    check_bytes(unpacked, MAX_FILE_BYTES, "unpacked, it", "Use a random sample of the rows.")
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -71,23 +65,16 @@ def read_parquet(path: Path) -> pd.DataFrame:
             group.column(i).num_values for group in groups for i in range(group.num_columns)
         )
         check_shape(about.num_rows, values // max(about.num_rows, 1), "it")
-        frame = file.read().to_pandas()
-    return _spread_lists(
-        frame if isinstance(frame.index, pd.RangeIndex) else _index_as_column(frame)
-    )
+        # As objects, since floats would round long IDs.
+        frame = file.read().to_pandas(integer_object_nulls=True)
+    return frame if isinstance(frame.index, pd.RangeIndex) else _index_as_column(frame)
 
 
-def load_json(path: Path) -> Any:
-    """One JSON document, or a list of those that stand one to a line."""
-    try:
-        return read_json(path)
-    except ValueError as error:
-        if "Extra data" not in str(error):
-            raise
-        try:
-            return [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
-        except (ValueError, RecursionError):
-            raise error from None
+def load_json(text: str, path: Path) -> Any:
+    """One JSON document, or a list of those that stand one to a line. 1.10 stays as typed."""
+    if re.search(r"[]}]\s*\n\s*[\[{]", text):
+        text = "[" + re.sub(r"(?<=[]}])(?=\s*\n\s*[\[{])", ",", text) + "]"
+    return parse_json(text, path, parse_float=str)
 
 
 def json_frame(document: Any, square: bool) -> pd.DataFrame:
@@ -95,21 +82,19 @@ def json_frame(document: Any, square: bool) -> pd.DataFrame:
     if isinstance(document, list) and document:
         if all(isinstance(record, dict) for record in document):
             check_shape(len(document), len(set().union(*document)), "it")
-            return _spread_lists(pd.DataFrame(document))
+            return pd.DataFrame(document, dtype=object)
         return _array_frame(_as_array(document, "the list"))
     if not isinstance(document, dict) or not document:
         raise ValueError("it holds no table. Give a list of rows, or an object of columns.")
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        frame = pd.DataFrame(document["data"], document.get("index"), document["columns"])
+        frame = pd.DataFrame(document["data"], document.get("index"), document["columns"], object)
         return _index_as_column(frame) if "index" in document else frame
     if all(isinstance(entry, dict) for entry in document.values()):
         fewer, more = sorted([len(document), len(set().union(*document.values()))])
         check_shape(more, fewer, "it")
         # A matrix is written row by row. A table has more rows than columns.
-        frame = pd.DataFrame(document)
-        return _index_as_column(
-            frame.T.infer_objects() if square or len(frame) < frame.shape[1] else frame
-        )
+        frame = pd.DataFrame(document, dtype=object)
+        return _index_as_column(frame.T if square or len(frame) < frame.shape[1] else frame)
     lists = {key: entry for key, entry in document.items() if isinstance(entry, list) and entry}
     records = [entry for entry in lists.values() if isinstance(entry[0], dict)]
     if len(records) == 1:
@@ -138,7 +123,7 @@ def _array_frame(array: np.ndarray) -> pd.DataFrame:
         )
     check_shape(len(array), math.prod(array.shape[1:]), "it")
     kind = {"S": str, "f": float}.get(array.dtype.kind, array.dtype.newbyteorder("="))
-    return pd.DataFrame(np.array(array, dtype=kind), copy=False).infer_objects()
+    return pd.DataFrame(np.array(array, dtype=kind), copy=False)
 
 
 def _named_arrays_frame(arrays: dict[str, np.ndarray], square: bool) -> pd.DataFrame:
@@ -168,16 +153,15 @@ def _named_arrays_frame(arrays: dict[str, np.ndarray], square: bool) -> pd.DataF
     return pd.concat(blocks, axis=1)
 
 
-def _spread_lists(frame: pd.DataFrame) -> pd.DataFrame:
-    """A column whose cells are lists becomes a column for each position."""
-    blocks = []
-    for name, column in frame.items():
-        if len(column) and isinstance(column.iloc[0], list | np.ndarray | dict):
-            cells = [cell if isinstance(cell, list | np.ndarray | dict) else [] for cell in column]
-            blocks.append(pd.DataFrame(cells, frame.index).add_prefix(f"{name}_"))
-        else:
-            blocks.append(column)
-    return pd.concat(blocks, axis=1) if blocks else frame
+def spread_lists(frame: pd.DataFrame, labels: set[int]) -> pd.DataFrame:
+    """A column whose cells are lists becomes a column for each position, unless it holds labels."""
+    nested, blocks = list | np.ndarray | dict, []
+    for i, (name, column) in enumerate(frame.items()):
+        if i not in labels and isinstance(next(iter(column.dropna()), None), nested):
+            cells = [cell if isinstance(cell, nested) else [] for cell in column]
+            column = pd.DataFrame(cells, frame.index).add_prefix(f"{name}_")
+        blocks.append(column)
+    return pd.concat(blocks, axis=1)
 
 
 def _index_as_column(frame: pd.DataFrame) -> pd.DataFrame:

@@ -4,17 +4,19 @@ import csv
 import io
 import re
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from labelnoise.methods.tabular.identifiers import is_id_heading
 from labelnoise.readers import label_studio, structured
-from labelnoise.readers.cells import name_key, numbers_if_possible, whole_numbers
-from labelnoise.readers.delimited import Hints, parse_delimited
+from labelnoise.readers.delimited import parse_delimited
+from labelnoise.readers.hints import Hints, columns_called, convert_text
 from labelnoise.readers.limits import MAX_FILE_BYTES, check_bytes
-from labelnoise.storage.text import check_is_file, read_text
+from labelnoise.storage.text import MAX_TEXT_BYTES, WESTERN, check_is_file, decode
 
+_JSON_START = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
     b"\x1f\x8b": "compressed. Unpack it first",
@@ -28,7 +30,7 @@ def read_table(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
     check_is_file(path)
     if hints.decimal not in (None, ".", ","):
         raise ValueError(f'The decimal mark is {hints.decimal!r}, but it must be "." or ",".')
-    check_bytes(path.stat().st_size, MAX_FILE_BYTES, path, "Use a random sample of the rows.")
+    check_bytes(path.stat().st_size, MAX_FILE_BYTES, path)
     try:
         frame = _read(path, hints, notes)
     except ValueError as error:
@@ -47,25 +49,35 @@ def read_table(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
 
 
 def _read(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
-    if not path.is_file():
-        # A pipe can be read only once.
-        return parse_delimited(read_text(path, MAX_FILE_BYTES), hints, notes)
     with path.open("rb") as file:
-        start = file.read(256)
-    for magic, what in _UNSUPPORTED.items():
-        if start.startswith(magic):
-            raise ValueError(f"it is {what}.")
-    if start.startswith(b"\x93NUMPY"):
-        return _tidied(structured.read_npy(path), hints)
-    if start.startswith(b"PAR1"):
-        return _tidied(structured.read_parquet(path), hints)
-    if start.startswith(b"PK\x03\x04"):
-        return _read_archive(path, hints, notes)
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(
-        rb'\s*(\[\s*[\[{]|\{\s*")', start
-    ):
-        return _read_json(path, hints, notes)
-    return parse_delimited(read_text(path, MAX_FILE_BYTES), hints, notes)
+        start = file.peek(256)
+        for magic, what in _UNSUPPORTED.items():
+            if start.startswith(magic):
+                raise ValueError(f"it is {what}.")
+        if start.startswith(b"\x93NUMPY"):
+            return _tidied(structured.read_npy(path), hints)
+        if start.startswith(b"PAR1"):
+            return _tidied(structured.read_parquet(path), hints)
+        if start.startswith(b"PK\x03\x04"):
+            return _read_archive(path, hints, notes)
+        text = _as_text(file.read(MAX_FILE_BYTES + 1), path, hints.encoding, notes)
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text):
+        return _read_json(text, path, hints, notes)
+    return parse_delimited(text, hints, notes)
+
+
+def _as_text(raw: bytes, path: Path, encoding: str | None, notes: list[str]) -> str:
+    check_bytes(len(raw), MAX_FILE_BYTES, "it")  # A pipe's size is known only now.
+    try:
+        text, used = decode(raw, encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"it is not text that can be read: {error}. Name its encoding, as in --encoding "
+            "cp1252, cp1251 or shift_jis, or save it as UTF-8."
+        ) from None
+    if encoding is None and used == WESTERN and not text.isascii():
+        notes.append(f"{path.name} was read as Windows-1252. If names look wrong, use --encoding.")
+    return text
 
 
 def _read_archive(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
@@ -75,33 +87,31 @@ def _read_archive(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
         return _tidied(structured.read_npz(path, hints.square), hints)
     if "xl/workbook.xml" not in members:
         raise ValueError("it is an archive, but no .xlsx or .npz. Save the table as .xlsx or CSV.")
-    from labelnoise.readers.workbooks import sheet_as_csv
+    from labelnoise.readers.workbooks import sheet_rows
 
-    return _parse_cells(sheet_as_csv(path, hints.sheet, hints.label), hints, notes)
+    return _from_rows(sheet_rows(path, hints.sheet, hints.label), hints, notes)
 
 
-def _read_json(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
-    document = structured.load_json(path)
+def _read_json(text: str, path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
+    check_bytes(len(text), MAX_TEXT_BYTES, "as JSON, it", "Save it as CSV or Parquet.")
+    document = structured.load_json(text, path)
     if label_studio.is_export(document):
         return _tidied(label_studio.annotations_frame(document, notes), hints)
     if isinstance(document, list) and document and all(isinstance(row, list) for row in document):
-        # Rows of cells may have a header, and so are read as a sheet is.
-        buffer = io.StringIO()
-        csv.writer(buffer, lineterminator="\n").writerows(document)
-        return _parse_cells(buffer.getvalue(), hints, notes)
+        return _from_rows(document, hints, notes)
     return _tidied(structured.json_frame(document, hints.square), hints)
 
 
-def _parse_cells(text: str, hints: Hints, notes: list[str]) -> pd.DataFrame:
-    return parse_delimited(text, hints, notes, delimiter=",")
+def _from_rows(rows: Iterable[Any], hints: Hints, notes: list[str]) -> pd.DataFrame:
+    """Rows of cells may have titles and a header, and so are read as CSV is."""
+    csv.writer(buffer := io.StringIO(), lineterminator="\n").writerows(rows)
+    return parse_delimited(buffer.getvalue(), hints, notes, sheet=True)
 
 
 def _tidied(frame: pd.DataFrame, hints: Hints) -> pd.DataFrame:
-    """Rows numbered from 1, and numbers that were saved as text read as numbers."""
+    """Rows numbered from 1, lists spread out, and numbers that were saved as text as numbers."""
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
-    for position, (name, dtype) in enumerate(frame.dtypes.items()):
-        is_label = hints.label is not None and name_key(name) == name_key(hints.label)
-        if pd.api.types.is_string_dtype(dtype) and not is_label:
-            convert = whole_numbers if hints.names or is_id_heading(name) else numbers_if_possible
-            frame.isetitem(position, convert(frame.iloc[:, position], hints.decimal or "."))
+    if (frame.dtypes == "object").any():
+        frame = structured.spread_lists(frame, columns_called(hints.label, list(frame)))
+    convert_text(frame, hints.name_columns(list(frame)), hints.decimal or ".")
     return frame

@@ -1,9 +1,7 @@
-"""Excel workbooks. A sheet is turned into CSV, so that one reader finds every table."""
+"""Excel workbooks. A sheet's rows are then read as those of a CSV file are."""
 
-import csv
-import io
 import warnings
-import zipfile
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,16 +9,12 @@ from typing import Any
 import openpyxl
 
 from labelnoise.readers.cells import name_key, some
-from labelnoise.readers.limits import MAX_WORKBOOK_BYTES, check_bytes, check_shape
+from labelnoise.readers.limits import MAX_WORKBOOK_BYTES, check_shape, check_unpacked
 
 
-def sheet_as_csv(path: Path, sheet: str | None, label: str | None) -> str:
+def sheet_rows(path: Path, sheet: str | None, label: str | None) -> Iterator[tuple[Any, ...]]:
     """Formulas give the values that the spreadsheet last saved."""
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    check_bytes(unpacked, MAX_WORKBOOK_BYTES, "unpacked, it", "Save the sheet as CSV.")
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
+    check_unpacked(path, MAX_WORKBOOK_BYTES, "Save the sheet as CSV.")
     with path.open("rb") as file, warnings.catch_warnings():
         # They are about styles and extensions, which hold no data.
         warnings.simplefilter("ignore", UserWarning)
@@ -28,8 +22,7 @@ def sheet_as_csv(path: Path, sheet: str | None, label: str | None) -> str:
         chosen = _choose_sheet(workbook.worksheets, sheet, label)
         for number, row in enumerate(_rows(chosen), 1):
             check_shape(number, len(row), "it")
-            writer.writerow(row)
-    return buffer.getvalue()
+            yield row
 
 
 def _rows(sheet: Any) -> Any:

@@ -1,12 +1,17 @@
 """Text and JSON files as editors and shells save them."""
 
-import codecs
 import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 MAX_TEXT_BYTES = 64 * 2**20
+
+WESTERN = "cp1252"
+# Left free to guess, the library takes most small Western files for something else.
+_ENCODINGS = ["utf_8", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be")), WESTERN]
 
 
 def check_is_file(path: Path) -> None:
@@ -23,21 +28,37 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
         raw = file.read(max_bytes + 1)
     if len(raw) > max_bytes:
         raise ValueError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB.")
-    for encoding in (json.detect_encoding(raw), "cp1252"):
-        try:
-            return codecs.decode(raw, encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise ValueError(f"{path} is not a text file. Save it as UTF-8.")
+    try:
+        return decode(raw)[0]
+    except UnicodeError:
+        raise ValueError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
+
+
+def decode(raw: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text with plain line ends, and its encoding. Raises `UnicodeError` if that is unclear."""
+    # Valid UTF-8 is no guess. The library, which weighs plausibility, garbles some that is unusual.
+    if encoding is None and b"\0" not in raw and raw.decode(errors="ignore").encode() == raw:
+        encoding = "utf_8"
+    if encoding is not None:
+        text = raw.decode(encoding)
+    elif match := from_bytes(raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best():
+        text, encoding = str(match), match.encoding
+    else:
+        raise UnicodeError("it does not look like UTF-8, UTF-16, UTF-32 or Windows-1252")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), encoding
 
 
 def read_json(path: Path) -> Any:
     """Parse a JSON file. A key that is given twice is refused, since one value would be lost."""
-    text = read_text(path)
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: Path, **options: Any) -> Any:
+    """`options` are those of `json.loads`."""
     if not text.strip():
         raise ValueError(f"{path} is empty. It should hold JSON.")
     try:
-        return json.loads(text, object_pairs_hook=_without_repeated_keys)
+        return json.loads(text, object_pairs_hook=_without_repeated_keys, **options)
     except json.JSONDecodeError as error:
         nearby = text[max(0, error.pos - 20) : error.pos + 20].strip()
         raise ValueError(

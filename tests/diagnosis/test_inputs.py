@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from labelnoise import diagnose_matrix, diagnose_predictions, diagnose_table, diagnose_votes
-from labelnoise.diagnosis.columns import as_frame, split_labels
+from labelnoise.diagnosis.columns import checked_frame, split_labels
 from labelnoise.diagnosis.prediction_input import interpret_predictions
 from labelnoise.diagnosis.vote_input import interpret_votes
 from labelnoise.methods.transition.dawid_skene import pool
@@ -158,7 +158,7 @@ def counted(votes):
 )
 def test_the_layout_of_votes_is_recognized(pets, arrange, layout):
     notes = []
-    cast = interpret_votes(as_frame(arrange(pets.votes), "votes"), "auto", notes)
+    cast = interpret_votes(checked_frame(arrange(pets.votes), "votes"), "auto", notes)
     assert np.array_equal(pool(cast.tally, 3).toarray(), counted(pets.votes))
     assert f"the {layout} layout" in notes[-1]
 

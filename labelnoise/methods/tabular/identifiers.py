@@ -11,12 +11,18 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid)|id[ _.-].*|idx|row([ _]?(no|number))?|unnamed: \d+|#)"
     r"|.*[a-z]I[Dd]"
 )
+_COUNTER_NAME = re.compile(r"(?i)|index|key|no\.?|nr\.?|item|task|example|sample|image|file(name)?")
 # Among fewer rows than this, the values of a real feature can easily all differ.
 _ROWS_TO_JUDGE = 20
 
 
 def is_id_heading(name: object) -> bool:
     return bool(_ID_NAME.fullmatch(str(name)))
+
+
+def may_head_names(name: object) -> bool:
+    """Whether a heading is that of an ID, or would be if the values below it all differ."""
+    return is_id_heading(name) or (isinstance(name, str) and bool(_COUNTER_NAME.fullmatch(name)))
 
 
 def names_rows(column: pd.Series) -> bool:
