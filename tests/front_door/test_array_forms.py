@@ -103,6 +103,10 @@ CALLS = {
     "compare": lambda f: ln.compare(
         ["none"], (f(X), f(Y), f(X), f(Y)), noise=f(T), seeds=1, workers=1, **QUICK
     ).metrics["train_loss"],
+    "diagnose_matrix": lambda f: ln.diagnose_matrix(f(T)).transition,
+    "diagnose_predictions": lambda f: ln.diagnose_predictions(f(PROBS), f(Y)).transition,
+    "diagnose_table": lambda f: ln.diagnose_table(f(X[:6]), f(Y[:6])).labels["chance_wrong"],
+    "diagnose_votes": lambda f: ln.diagnose_votes(f(PROBS.round()), layout="wide").transition,
     # A whole audit takes seconds, and this is how it reads its one array.
     "audit_loss": lambda f: find_noise(f(T), None, False),
 }
@@ -110,7 +114,6 @@ TAKE_NO_ARRAYS = {
     *("annotators_needed", "exact_bridge", "simulate_bridge", "predict", "sample"),
     *("simulate_world", "load_world", "noise_matrix", "forecast"),
     *("make_claim", "Relation", "verify_claims"),
-    *("diagnose_matrix", "diagnose_predictions", "diagnose_table", "diagnose_votes"),
 }
 
 
