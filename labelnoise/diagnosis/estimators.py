@@ -95,7 +95,7 @@ def disagreement_bound(probabilities: Array, labels: Array) -> Bound:
     return Bound(0.0, float(share_limits(differs, len(labels))[1]), reason)
 
 
-def dissent_bound(counts: Array) -> Bound:
+def dissent_bound(counts: sparse.csr_array) -> Bound:
     """An item has one right class, so at least the votes outside its plurality are wrong."""
     dissent = 1 - counts.max(axis=1).sum() / counts.sum()
     reason = f"{dissent:.1%} of the votes differ from their item's commonest, and all may be wrong."
@@ -108,27 +108,26 @@ def estimate_from_votes(
     """The noise if votes are independent given the clean class, and each item's posterior."""
     votes = pool_the_unknowable(votes, classes)
     gold = np.full(votes.shape[0], -1) if gold is None else gold
-    marked = sparse.hstack([votes, sparse.csr_array(gold[:, None] + 1.0)], "csr")
-    marked, pattern_of = distinct_items(marked)
-    patterns, gold = marked[:, :-1], marked[:, [-1]].toarray()[:, 0].astype(int) - 1
+    first, pattern_of = distinct_items(votes, gold)
+    patterns, gold = votes[first], gold[first]
     model = dawid_skene(patterns, classes, np.bincount(pattern_of), gold=gold)
     posterior = model.posterior(patterns)[pattern_of]
-    counts = pool(votes, classes).toarray()
+    counts, items = pool(votes, classes), votes.shape[0]
     if not _identify_t(counts):
         return _from_pairs(counts, model), posterior
     if len(gold) * classes > _MAX_RESAMPLED_CELLS:
-        return _by_items(model, len(counts)), posterior
+        return _by_items(model, items), posterior
 
-    def refit(items: Array) -> tuple[Array, Array]:
-        drawn, weights = np.unique(pattern_of[items], return_counts=True)
+    def refit(rows: Array) -> tuple[Array, Array]:
+        drawn, weights = np.unique(pattern_of[rows], return_counts=True)
         fitted = dawid_skene(patterns[drawn], classes, weights, model, gold[drawn], tolerance=1e-4)
         return fitted.T, fitted.prior
 
-    labels_a_row = counts.sum() / len(counts)
-    return bootstrap(refit, len(counts), rng, labels_a_row, _VOTE_RESAMPLES), posterior
+    labels_a_row = counts.sum() / items
+    return bootstrap(refit, items, rng, labels_a_row, _VOTE_RESAMPLES), posterior
 
 
-def allow_for_shared_errors(independent: NoiseEstimate, counts: Array) -> NoiseEstimate:
+def allow_for_shared_errors(independent: NoiseEstimate, counts: sparse.csr_array) -> NoiseEstimate:
     """Limits that hold when people err together, as they do on hard items.
 
     A vote for class k has the chance p[k]. If the right class is the likeliest, a vote is wrong
@@ -138,11 +137,11 @@ def allow_for_shared_errors(independent: NoiseEstimate, counts: Array) -> NoiseE
     votes = several.sum(axis=1)
     differ = np.average(_pair_disagreements(several), weights=votes)
     most = float(share_limits(differ, votes.sum() ** 2 / (votes**2).sum())[1])
-    partners = several / (votes[:, None] - 1)
-    pairs = several.T @ partners - np.diag(partners.sum(axis=0))
+    partners = sparse.diags_array(1 / (votes - 1)) @ several
+    pairs = (several.T @ partners).toarray() - np.diag(partners.sum(axis=0))
     least = independent.rate[1] if independent.unidentified else dissent_bound(counts).low
     return widened(
-        independent, least, most, row_shares(pairs.clip(min=0)), len(several) * independent.prior
+        independent, least, most, row_shares(pairs.clip(min=0)), len(votes) * independent.prior
     )
 
 
@@ -157,14 +156,14 @@ def embedded(noise: NoiseEstimate, occurs: Array) -> NoiseEstimate:
     return replace(noise, T=T, low=low, high=high, prior=prior, unidentified=unidentified)
 
 
-def _pair_disagreements(counts: Array) -> Array:
+def _pair_disagreements(counts: sparse.csr_array) -> Array:
     """For each item with several votes, the share of its pairs of votes that differ."""
-    counts = counts[counts.sum(axis=1) > 1]
     votes = counts.sum(axis=1)
-    return 1 - (counts * (counts - 1)).sum(axis=1) / (votes * (votes - 1))
+    agreeing = counts.power(2).sum(axis=1) - votes
+    return 1 - agreeing[votes > 1] / (votes * (votes - 1))[votes > 1]
 
 
-def _identify_t(counts: Array) -> bool:
+def _identify_t(counts: sparse.csr_array) -> bool:
     """It takes three votes on an item, and votes that agree more often than chance has them."""
     if (counts.sum(axis=1) >= 3).sum() < _FEWEST_TRIPLES:
         return False
@@ -183,7 +182,7 @@ def _by_items(model: VoteModel, items: int) -> NoiseEstimate:
     return NoiseEstimate(model.T, *limits, model.prior, (rate, least, most))
 
 
-def _from_pairs(counts: Array, model: VoteModel) -> NoiseEstimate:
+def _from_pairs(counts: sparse.csr_array, model: VoteModel) -> NoiseEstimate:
     """Two votes differ at least as often as one is wrong, and at most twice as often."""
     differ = _pair_disagreements(counts)
     least, most = share_limits(differ.mean(), len(differ))

@@ -20,7 +20,7 @@ from labelnoise.diagnosis.classes import (
 from labelnoise.diagnosis.columns import Labelled, has_numbered_columns
 from labelnoise.methods.transition.published import pair_counts
 from labelnoise.readers.cells import is_number, name_key, name_row, some, spelling
-from labelnoise.theory.probability import SUM_TOLERANCE, Array, sums_to_one
+from labelnoise.theory.probability import Array, sum_tolerance, sums_to_one
 
 
 @dataclass(frozen=True)
@@ -144,11 +144,12 @@ def _checked(values: Array, rows: pd.Index, headings: list[str], notes: list[str
         )
     sums = values.sum(axis=1)
     whole = 100 if 90 < np.median(sums) < 110 else 1
-    if not (fine := sums_to_one(sums / whole)).all():
+    tolerance = sum_tolerance(values[:1000])
+    if not (fine := sums_to_one(sums / whole, tolerance)).all():
         row = int(np.argmin(fine))
         raise ValueError(
             f"The probabilities in {name_row(rows, row)} sum to {sums[row]:.6g} over the columns "
-            f"{some(headings)}, but they must sum to {whole}, within {SUM_TOLERANCE:.1%}. Give "
+            f"{some(headings)}, but they must sum to {whole}, within {tolerance:.1%}. Give "
             "every class's column and no other, with more decimals if they are rounded."
         )
     if (miss := np.abs(sums / whole - 1).max()) > 1e-6:

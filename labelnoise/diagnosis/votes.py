@@ -62,15 +62,14 @@ def diagnose_votes(
     named = NamedColumns(item, annotator, label, gold, keep)
     cast = interpret_votes(checked_frame(votes, "votes"), layout, notes, named, abstain)
     pooled = pool(cast.tally, len(cast.classes))
-    counts = pooled.toarray()
-    totals = counts.sum(axis=1)
+    totals = pooled.sum(axis=1)
     independent, by_model = estimate_from_votes(cast.tally, len(cast.classes), rng, cast.gold)
-    noise = allow_for_shared_errors(independent, counts)
+    noise = allow_for_shared_errors(independent, pooled)
     # The model takes votes to be independent, and so is too sure. Averaged with the votes' shares,
     # it overrules a majority only where it is surer than that majority is large.
     shares = vote_shares(pooled)
     consensus = with_known((by_model + shares) / 2, cast.gold)
-    rows = Rows(cast.items, cast.classes, counts.argmax(axis=1), pooled, consensus, shares)
+    rows = Rows(cast.items, cast.classes, shares.argmax(axis=1), pooled, consensus, shares)
 
     checks = _gold_and_checked(cast, checked, rows, notes)
     sampler, summary = Sampler.of(rows, cast.items, checks.sample), None
@@ -88,20 +87,20 @@ def diagnose_votes(
     return assemble(
         cast.classes,
         noise,
-        ~counts.any(axis=0) & (noise.prior < 1e-9),
+        (pooled.sum(axis=0) == 0) & (noise.prior < 1e-9),
         rng,
         notes,
         labels_a_row=int(np.median(totals)),
         source="votes",
-        rows=len(counts),
+        rows=len(rows),
         method=_METHOD,
         assumption=ASSUMPTIONS[_METHOD],
-        bound=dissent_bound(counts),
+        bound=dissent_bound(pooled),
         if_random=None if independent.unidentified else Interval(*independent.rate),
         checked=summary,
         annotators=annotators,
         annotator_error_rates={each.name: each.error_rate.estimate for each in annotators},
-        suspects=list_suspects(rows, counts.max(axis=1) <= 2 / 3 * totals + 1e-9, known),
+        suspects=list_suspects(rows, shares.max(axis=1) <= 2 / 3 + 1e-9, known),
         labels=_by_item(list_labels(rows), cast),
         sampler=sampler,
         text_column=cast.text_column,

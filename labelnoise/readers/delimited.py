@@ -56,7 +56,12 @@ def parse_delimited(text: str, hints: Hints, notes: list[str], sheet: bool = Fal
         decimal = hints.decimal or decimal_mark(numbers, layout.delimiter)
         # Digits that all differ may be IDs, and a later one may start with 0.
         codes = {i for i, each in cells.items() if each.is_unique and "".join(each).isalnum()}
-        frame = _read_body(text, layout, len(headings), decimal, names | codes)
+        # As categories, names that recur take no Python string for each cell.
+        as_text = {
+            i: "string" if i not in cells or cells[i].is_unique else "category"
+            for i in names | codes
+        }
+        frame = _read_body(text, layout, len(headings), decimal, as_text)
     except (csv.Error, pd.errors.ParserError) as error:
         raise ValueError(f"it is not a table ({error}). Look for a quote left open.") from None
     if layout.titles:
@@ -91,7 +96,7 @@ def _headings(layout: Layout) -> list[str]:
 
 
 def _read_body(
-    text: str, layout: Layout, width: int, decimal: str, as_text: set[int], rows: Any = None
+    text: str, layout: Layout, width: int, decimal: str, as_text: dict[int, str], rows: Any = None
 ) -> pd.DataFrame:
     """The first `rows` under the header, or all of them, indexed by their lines."""
     source = io.BytesIO(text.encode(errors="replace"))
@@ -103,7 +108,7 @@ def _read_body(
             sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
             names=range(width),
             nrows=rows,
-            dtype=dict.fromkeys(as_text, "string"),
+            dtype=as_text,
             decimal=decimal,
             skip_blank_lines=False,
             skipinitialspace=True,

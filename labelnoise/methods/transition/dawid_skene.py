@@ -95,7 +95,9 @@ def dawid_skene(
 
 
 def vote_shares(counts: sparse.csr_array) -> Array:
-    return counts.toarray() / counts.sum(axis=1)[:, None]
+    shares = counts.toarray().astype(float, copy=False)
+    shares /= counts.sum(axis=1)[:, None]
+    return shares
 
 
 def with_known(posterior: Array, known: Array) -> Array:
@@ -106,12 +108,13 @@ def with_known(posterior: Array, known: Array) -> Array:
     return posterior
 
 
-def distinct_items(votes: sparse.csr_array) -> tuple[sparse.csr_array, Array]:
-    """The distinct rows of `votes`, and which of them each item has. There are often few."""
+def distinct_items(votes: sparse.csr_array, gold: Array) -> tuple[Array, Array]:
+    """The first item with each pattern of votes and gold label, and each item's pattern."""
     # Two rows that differ have the same random projection with probability next to 0.
-    projection = votes.sorted_indices() @ np.random.default_rng(0).random((votes.shape[1], 2))
-    _, first, pattern = np.unique(projection @ [1, 1j], return_index=True, return_inverse=True)
-    return votes[first], pattern
+    directions = np.random.default_rng(0).random((votes.shape[1] + 1, 2))
+    votes = votes if votes.has_sorted_indices else votes.sorted_indices()
+    projection = votes @ directions[:-1] + np.outer(gold + 1, directions[-1])
+    return np.unique(projection @ [1, 1j], return_index=True, return_inverse=True)[1:]
 
 
 def neighbour_votes(
