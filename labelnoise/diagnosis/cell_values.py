@@ -11,6 +11,7 @@ from labelnoise.readers.cells import MISSING, decimal_mark, name_key, name_row, 
 
 # Past this, sums of squares overflow. Such a number is usually a program's mark for no value.
 _LARGEST = 1e100
+_DATE_LIKE = r"\d[-/.: ]\w+[-/.:, ]+\d|\d:\d|[A-Za-z]{3} \d+, \d"
 
 
 def as_feature(column: pd.Series, as_typed: bool = False) -> pd.Series:
@@ -69,7 +70,7 @@ def as_seconds(column: pd.Series) -> pd.Series | None:
         return None
     text = column.astype("string")
     cells, readings = text.dropna(), []
-    if not (cells.iloc[:20].str.contains(r"\d[-/.: ]\w+[-/.:, ]+\d|\d:\d|[a-z]{3} \d+, \d")).any():
+    if not cells.iloc[:20].str.contains(_DATE_LIKE).any():
         return None
     text = text.mask(text.str.lower().isin(MISSING))
     with warnings.catch_warnings():
@@ -77,6 +78,7 @@ def as_seconds(column: pd.Series) -> pd.Series | None:
         warnings.simplefilter("ignore", UserWarning)
         last = str(text.dropna().iloc[-1])
         guessed = [guess_datetime_format(last, dayfirst=first) for first in (False, True)]
+    guessed += [form.replace("%B", "%b") for form in guessed if form]  # May is short and long.
     for form in dict.fromkeys(filter(None, ("ISO8601", *guessed, "%H:%M:%S", "%H:%M"))):
         dates = pd.to_datetime(text, format=form, errors="coerce", utc=True)
         if dates.count() >= 0.98 * text.count():

@@ -16,7 +16,7 @@ from labelnoise.methods.tabular.identifiers import is_id_heading, may_head_names
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.readers.cells import is_code, name_key, name_row, some
 from labelnoise.readers.limits import check_shape
-from labelnoise.storage.conversion import as_frame, as_series, is_reordered
+from labelnoise.storage.conversion import as_frame, as_series, is_reordered, standardized
 from labelnoise.theory.probability import Array
 
 MIN_ROWS = 5
@@ -68,7 +68,7 @@ def split_labels(
     No guess is made about the columns in `keep`. `missing` is as `index_labels` takes it.
     """
     text, keep = find_headings(table, text), listed(keep)
-    if types.is_scalar(label):
+    if types.is_scalar(label := standardized(label)):
         position, kept = find_column(table, label), find_headings(table, keep)
         values, table = table.iloc[:, position], without_columns(table, [position])
         as_typed = values.name in kept

@@ -12,7 +12,7 @@ from labelnoise.diagnosis.classes import check_class_count, check_distinct, with
 from labelnoise.diagnosis.columns import without_columns
 from labelnoise.methods.transition.published import row_shares
 from labelnoise.readers.cells import TOTALS, is_number, is_word, name_key, some, spelling
-from labelnoise.theory.probability import SUM_TOLERANCE, Array, sums_to_one
+from labelnoise.theory.probability import SUM_TOLERANCE, Array, sum_tolerance, sums_to_one
 from labelnoise.theory.transition import MAX_CLASSES
 
 _ROWS_ARE_CLEAN = "A row is a clean class and a column a noisy label"
@@ -172,8 +172,9 @@ def _matched(
 def _holds_counts(values: Array, classes: list[str], empty: Array, notes: list[str]) -> bool:
     """Tell counts from probabilities and percentages, and refuse what is none of them."""
     sums = values.sum(axis=1)
+    tolerance = sum_tolerance(values) if values.max() <= 1 else SUM_TOLERANCE
     for whole in (1, 100):
-        if (sums_to_one(sums / whole) | empty).all():
+        if (sums_to_one(sums / whole, tolerance) | empty).all():
             if whole == 100:
                 notes.append("Every row sums to 100, so the entries were read as percentages.")
             if (miss := np.abs(sums[~empty] / whole - 1).max()) > 1e-6:
@@ -190,9 +191,9 @@ def _holds_counts(values: Array, classes: list[str], empty: Array, notes: list[s
         notes.append(f"The entries were read as counts. {_ROWS_ARE_CLEAN}.")
         return True
     whole = 100 if np.median(sums) > 10 else 1
-    row = int(np.argmin(sums_to_one(sums / whole) | empty))
+    row = int(np.argmin(sums_to_one(sums / whole, tolerance) | empty))
     raise ValueError(
         f"Row {classes[row]!r} sums to {sums[row]:.6g}, but each row must sum to 1, or to 100 for "
-        f"percentages, within {SUM_TOLERANCE:.1%}. Counts must be whole numbers. Correct its "
+        f"percentages, within {tolerance:.1%}. Counts must be whole numbers. Correct its "
         "entries, or divide them by their sum."
     )

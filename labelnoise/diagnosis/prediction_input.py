@@ -144,7 +144,7 @@ def _checked(values: Array, rows: pd.Index, headings: list[str], notes: list[str
         )
     sums = values.sum(axis=1)
     whole = 100 if 90 < np.median(sums) < 110 else 1
-    tolerance = sum_tolerance(values[:1000])
+    tolerance = sum_tolerance(values[:1000] / whole)
     if not (fine := sums_to_one(sums / whole, tolerance)).all():
         row = int(np.argmin(fine))
         raise ValueError(

@@ -86,7 +86,7 @@ def diagnose_table(
     if label is None:
         raise ValueError("label is missing. Give the labels, or the name of their column.")
     check_same_order(table, label)
-    table = in_known_form(table)
+    table, label = in_known_form(table), in_known_form(label)
     if sparse.issparse(table) and (types.is_scalar(label) or (text, encoder) != (None, None)):
         raise ValueError(
             "A sparse matrix has no named columns. Give its labels as an array, and leave out "

@@ -43,25 +43,14 @@ def parse_delimited(text: str, hints: Hints, notes: list[str], sheet: bool = Fal
         layout = find_layout(text, hints.label, hints.square, "," if sheet else None)
         headings = _headings(layout)
         check_shape(text.count("\n") - layout.skipped, len(headings), "it")
-        cells = pd.DataFrame(dict(enumerate(zip_longest(*layout.body, fillvalue=""))), dtype=object)
-        # Empty columns have no number, and without a header the others have no heading.
-        shown = [i for i in cells if headings[i] or cells[i].any()] + [
-            *range(cells.shape[1], len(headings))
-        ]
-        called = [headings[i] if layout.header else None for i in shown]
-        names = {shown[i] for i in hints.name_columns(called)}
+        head = _first_rows(layout, headings)
+        called = [headings[i] if layout.header else None for i in head]
+        names = set(head.columns[list(hints.name_columns(called))])
         if hints.square and layout.header:
-            names = {0} if not headings[0] or set(cells[0]) <= {"", *headings} else set()
-        numbers = cells.drop(columns=list(names), errors="ignore").to_numpy().ravel()
+            names = {0} if not headings[0] or set(head[0]) <= {"", *headings} else set()
+        numbers = head.drop(columns=list(names), errors="ignore").to_numpy().ravel()
         decimal = hints.decimal or decimal_mark(numbers, layout.delimiter)
-        # Digits that all differ may be IDs, and a later one may start with 0.
-        codes = {i for i, each in cells.items() if each.is_unique and "".join(each).isalnum()}
-        # As categories, names that recur take no Python string for each cell.
-        as_text = {
-            i: "string" if i not in cells or cells[i].is_unique else "category"
-            for i in names | codes
-        }
-        frame = _read_body(text, layout, len(headings), decimal, as_text)
+        frame = _read_body(text, layout, len(headings), decimal, _text_types(head, names))
     except (csv.Error, pd.errors.ParserError) as error:
         raise ValueError(f"it is not a table ({error}). Look for a quote left open.") from None
     if layout.titles:
@@ -69,7 +58,7 @@ def parse_delimited(text: str, hints: Hints, notes: list[str], sheet: bool = Fal
     if sheet:
         frame.index = pd.RangeIndex(len(frame)) + layout.skipped + 1
     frame = _without_filler(frame, headings)
-    kept = {shown[i] for name in hints.keep for i in columns_called(name, called)}
+    kept = {head.columns[i] for name in hints.keep for i in columns_called(name, called)}
     frame = _without_footer(frame, hints.square, decimal, kept, notes)
     convert_text(frame, names, decimal)
     frame.index = pd.MultiIndex.from_arrays(
@@ -93,6 +82,24 @@ def _headings(layout: Layout) -> list[str]:
     if longer:
         raise ValueError(_TOO_MANY_CELLS.format(layout.lines[longer[0]], len(names)))
     return names + [""] * (width - len(names))
+
+
+def _first_rows(layout: Layout, headings: list[str]) -> pd.DataFrame:
+    """Their cells as text, without the columns that have neither a heading nor a value."""
+    columns = enumerate(zip_longest(headings, *layout.body, fillvalue=""))
+    return pd.DataFrame({i: cells[1:] for i, cells in columns if any(cells)}, dtype=object)
+
+
+def _text_types(head: pd.DataFrame, names: set[int]) -> dict[int, str]:
+    """For `names`, and for digits that all differ: they may be IDs, of which a later one is 0251.
+
+    As categories, names that recur take no Python string for each cell.
+    """
+    return {
+        i: "string" if cells.is_unique else "category"
+        for i, cells in head.items()
+        if i in names or (cells.is_unique and "".join(cells).isalnum())
+    }
 
 
 def _read_body(

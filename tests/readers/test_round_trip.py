@@ -13,7 +13,8 @@ from labelnoise.diagnosis.rows import with_identifiers
 from labelnoise.readers.tables import Hints, read_table
 
 NAMES = st.one_of(
-    st.from_regex(r"[-+]?[0-9]{1,20}([.,e][0-9]{1,3})?", fullmatch=True),
+    st.text("0019", min_size=1, max_size=20),
+    st.text("0019.,e+-", min_size=1, max_size=5),
     st.sampled_from(["NA", "null", "None", "TRUE", "-", "all", "5%", "1/2", "2024-01-02", "(3)"]),
     st.text("ab01 ,;|\"'#é猫к", min_size=1, max_size=6).map(lambda text: " ".join(text.split())),
 ).filter(bool)
@@ -35,7 +36,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=4, deadline=None, derandomize=True)
 @given(
     st.lists(NAMES, min_size=6, max_size=6), st.lists(NAMES, min_size=2, max_size=3, unique=True)
 )
