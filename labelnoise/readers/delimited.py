@@ -50,7 +50,9 @@ def parse_delimited(text: str, hints: Hints, notes: list[str], sheet: bool = Fal
             names = {0} if not headings[0] or set(head[0]) <= {"", *headings} else set()
         numbers = head.drop(columns=list(names), errors="ignore").to_numpy().ravel()
         decimal = hints.decimal or decimal_mark(numbers, layout.delimiter)
-        frame = _read_body(text, layout, len(headings), decimal, _text_types(head, names))
+        # Digits that all differ may be IDs, of which a later one is 0251.
+        codes = {i for i, cells in head.items() if cells.is_unique and "".join(cells).isalnum()}
+        frame = _read_body(text, layout, len(headings), decimal, names | codes)
     except (csv.Error, pd.errors.ParserError) as error:
         raise ValueError(f"it is not a table ({error}). Look for a quote left open.") from None
     if layout.titles:
@@ -90,20 +92,8 @@ def _first_rows(layout: Layout, headings: list[str]) -> pd.DataFrame:
     return pd.DataFrame({i: cells[1:] for i, cells in columns if any(cells)}, dtype=object)
 
 
-def _text_types(head: pd.DataFrame, names: set[int]) -> dict[int, str]:
-    """For `names`, and for digits that all differ: they may be IDs, of which a later one is 0251.
-
-    As categories, names that recur take no Python string for each cell.
-    """
-    return {
-        i: "string" if cells.is_unique else "category"
-        for i, cells in head.items()
-        if i in names or (cells.is_unique and "".join(cells).isalnum())
-    }
-
-
 def _read_body(
-    text: str, layout: Layout, width: int, decimal: str, as_text: dict[int, str], rows: Any = None
+    text: str, layout: Layout, width: int, decimal: str, as_text: set[int], rows: Any = None
 ) -> pd.DataFrame:
     """The first `rows` under the header, or all of them, indexed by their lines."""
     source = io.BytesIO(text.encode(errors="replace"))
@@ -115,7 +105,7 @@ def _read_body(
             sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
             names=range(width),
             nrows=rows,
-            dtype=as_text,
+            dtype=dict.fromkeys(as_text, "string"),
             decimal=decimal,
             skip_blank_lines=False,
             skipinitialspace=True,

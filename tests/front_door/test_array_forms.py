@@ -1,11 +1,14 @@
 """Every public function that takes arrays gives one answer, whatever library holds them."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import torch
 from scipy import sparse
+from scipy.special import softmax
 
 import labelnoise as ln
 from labelnoise.auditing.inputs import find_noise
@@ -69,6 +72,16 @@ def robust(form):
     return [*classifier.predict_proba(form(X))[:, 1], classifier.score(form(X), form(Y), form(P))]
 
 
+def table_of(*arguments):
+    """With a quick model in place of the blend, which takes most of the time."""
+
+    def probabilities(features, *_):
+        return softmax(features, axis=1), {}
+
+    with mock.patch("labelnoise.diagnosis.tables.out_of_sample_probabilities", probabilities):
+        return ln.diagnose_table(*arguments).labels["chance_wrong"]
+
+
 CALLS = {
     "ece": lambda f: ln.ece(f(PROBS), f(Y)),
     "positive_class_ece": lambda f: ln.positive_class_ece(f(P), f(Y)),
@@ -105,7 +118,7 @@ CALLS = {
     ).metrics["train_loss"],
     "diagnose_matrix": lambda f: ln.diagnose_matrix(f(T)).transition,
     "diagnose_predictions": lambda f: ln.diagnose_predictions(f(PROBS), f(Y)).transition,
-    "diagnose_table": lambda f: ln.diagnose_table(f(X[:6]), f(Y[:6])).labels["chance_wrong"],
+    "diagnose_table": lambda f: table_of(f(X), f(Y)),
     "diagnose_votes": lambda f: ln.diagnose_votes(f(PROBS.round()), layout="wide").transition,
     # A whole audit takes seconds, and this is how it reads its one array.
     "audit_loss": lambda f: find_noise(f(T), None, False),
