@@ -48,7 +48,7 @@ def index_labels(
     for value, count in zip(distinct, np.bincount(codes[codes >= 0]), strict=True):
         uses[key_of(value)][spelling(value)] += count
     names = {
-        key: max(each, key=lambda name: (not name.endswith("."), each[name], name))
+        key: max(each, key=lambda name: (not name.endswith((".", ".0")), each[name], name))
         for key, each in uses.items()
     }
     sizes = {names[key]: each.total() for key, each in uses.items() if key}

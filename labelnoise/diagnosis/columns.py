@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from scipy import sparse
 
 from labelnoise.diagnosis.cell_values import as_numbers, as_seconds
 from labelnoise.diagnosis.classes import NO_LABEL, check_class_count, index_labels, listed
@@ -45,8 +46,8 @@ class Labelled:
 
 def checked_frame(values: Any, name: str) -> pd.DataFrame:
     """A user's array or frame, if it is neither empty nor too large."""
-    if len(shape := getattr(values, "shape", ())) == 2:
-        check_shape(shape[0], shape[1], name)  # Before a sparse matrix is made dense.
+    if sparse.issparse(values):
+        check_shape(values.shape[0], values.shape[-1], name)  # Before it is made dense.
     frame = as_frame(values, name)
     if frame.empty:
         raise ValueError(f"{name} has shape {frame.shape}, but it needs rows and columns.")
@@ -91,7 +92,7 @@ def split_labels(
             f"{len(labels):,} rows have {len(classes):,} different labels ({some(classes)}), but "
             "a class needs several rows. Check that the label column is the right one."
         )
-    in_blocks = np.count_nonzero(np.diff(labels)) < 2 * len(classes)
+    in_blocks = int(np.count_nonzero(np.diff(labels))) < 2 * len(classes)
     texts, naming = [], []
     for i, (name, column) in enumerate(table.items()):
         if name in text or (name not in kept and is_free_text(column)):
@@ -184,9 +185,9 @@ def is_identifier(column: pd.Series, sorted_by_label: bool = False) -> bool:
 
 
 def _as_label_column(labels: Any, table: pd.DataFrame) -> pd.Series:
-    if len(shape := getattr(labels, "shape", ())) == 2 and shape[1] != 1:
+    if getattr(labels, "ndim", 1) == 2 and labels.shape[1] != 1:
         raise ValueError(
-            f"label has shape {tuple(shape)}, but it must be a column's name or one label a row. "
+            f"label has shape {labels.shape}, but it must be a column's name or one label a row. "
             "For one-hot rows, take argmax(axis=1)."
         )
     column = as_series(labels, "label")

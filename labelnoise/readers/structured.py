@@ -72,9 +72,14 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 def load_json(text: str, path: Path) -> Any:
     """One JSON document, or a list of those that stand one to a line. 1.10 stays as typed."""
-    if re.search(r"[]}]\s*\n\s*[\[{]", text):
-        text = "[" + re.sub(r"(?<=[]}])(?=\s*\n\s*[\[{])", ",", text) + "]"
-    return parse_json(text, path, parse_float=str)
+    try:
+        return parse_json(text, path, parse_float=str)
+    except ValueError as error:
+        if "Extra data" not in str(error):
+            raise
+    return parse_json(
+        "[" + re.sub(r"(?<=[]}])(?=\s*\n\s*[\[{])", ",", text) + "]", path, parse_float=str
+    )
 
 
 def json_frame(document: Any, square: bool) -> pd.DataFrame:
