@@ -52,7 +52,9 @@ def test_a_seeded_run_has_the_released_labels_folder_and_result(cli, here, pinne
 
 @pytest.mark.parametrize("pinned", SEARCHES, ids=["methods", "noises"])
 def test_a_seeded_search_has_the_released_jobs_choices_and_accuracies(cli, here, pinned):
-    rows = cli("reproduce", "ndx-table3", *pinned["arguments"], *here).json["rows"]
+    # The released rule for NDX (GBM) handicapped it, and is no longer the table's default.
+    arguments = (*pinned["arguments"], "--set", "boosting=constant")
+    rows = cli("reproduce", "ndx-table3", *arguments, *here).json["rows"]
     assert sorted(path.name for path in Path("out/runs").glob("*.json")) == pinned["jobs"]
     for row, released in zip(rows, pinned["rows"], strict=True):
         for name, value in released.items():
