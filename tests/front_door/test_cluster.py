@@ -173,5 +173,5 @@ def test_an_unreachable_scheduler_is_named_and_nothing_is_lost(cli, config, tmp_
     assert f"No Dask scheduler answered at {address}" in refused.err
     assert "must have the form tcp://HOST:PORT" in malformed.err
     assert 'pip install ".[cluster]"' in no_extra.err
-    assert len(before) == 2
+    assert len(before) == 3  # The results, the job and the manifest.
     assert {path: path.read_bytes() for path in tmp_path.glob("out/**/*.json")} == before
