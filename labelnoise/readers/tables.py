@@ -17,6 +17,8 @@ from labelnoise.readers.limits import MAX_FILE_BYTES, check_bytes
 from labelnoise.storage.text import MAX_TEXT_BYTES, WESTERN, check_is_file, decode
 
 _JSON_START = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
+# What Cyrillic or Chinese names become in Windows-1252, and Western ones hardly ever are.
+_GARBLED = re.compile("[À-ÿ]{3,}|ƒ.|[¢-ª¬-ºÀ-ÿŒœ‚][¢-©¬¯±¶¸¹¼-¾]")
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
     b"\x1f\x8b": "compressed. Unpack it first",
@@ -70,12 +72,15 @@ def _as_text(raw: bytes, path: Path, encoding: str | None, notes: list[str]) -> 
     check_bytes(len(raw), MAX_FILE_BYTES, "it")  # A pipe's size is known only now.
     try:
         text, used = decode(raw, encoding)
+        guessed = encoding is None and used == WESTERN and not text.isascii()
+        if guessed and (garbled := _GARBLED.search(text)):
+            raise UnicodeError(f"it is not UTF-8, and Windows-1252 gives {garbled[0]!r:.20}")
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"it is not text that can be read: {error}. Name its encoding, as in --encoding "
             "cp1252, cp1251 or shift_jis, or save it as UTF-8."
         ) from None
-    if encoding is None and used == WESTERN and not text.isascii():
+    if guessed:
         notes.append(f"{path.name} was read as Windows-1252. If names look wrong, use --encoding.")
     return text
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ MAX_TEXT_BYTES = 64 * 2**20
 
 WESTERN = "cp1252"
 # Left free to guess, the library takes most small Western files for something else.
-_ENCODINGS = ["utf_8", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be")), WESTERN]
+_NARROW = ["utf_8", WESTERN]
+_WIDE = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
 
 
 def check_is_file(path: Path) -> None:
@@ -35,16 +37,16 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 
 def decode(raw: bytes, encoding: str | None = None) -> tuple[str, str]:
-    """The text with plain line ends, and its encoding. Raises `UnicodeError` if that is unclear."""
-    # Valid UTF-8 is no guess. The library, which weighs plausibility, garbles some that is unusual.
-    if encoding is None and b"\0" not in raw and raw.decode(errors="ignore").encode() == raw:
-        encoding = "utf_8"
-    if encoding is not None:
-        text = raw.decode(encoding)
-    elif match := from_bytes(raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best():
-        text, encoding = str(match), match.encoding
-    else:
-        raise UnicodeError("it does not look like UTF-8, UTF-16, UTF-32 or Windows-1252")
+    """The text with plain line ends, and its encoding. Raises `UnicodeError` if none fits."""
+    if encoding is None:
+        # No threshold, since the library finds a column of "não" and "ação" too odd to be text.
+        allowed = _NARROW + _WIDE * (b"\0" in raw)
+        matches = from_bytes(raw, cp_isolation=allowed, threshold=inf, preemptive_behaviour=False)
+        if not matches:
+            raise UnicodeError("it is not UTF-8, UTF-16, UTF-32 or Windows-1252")
+        # They come best first, but accents are never valid UTF-8 by accident.
+        encoding = max(matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage).encoding
+    text = raw.decode(encoding)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), encoding
 
 

@@ -226,3 +226,37 @@ def test_any_text_is_read_or_refused_with_a_value_error(text, square):
     except ValueError:
         return
     assert len(frame) <= text.count("\n") + 1
+
+
+def _names_in(tmp_path, names, saved_as, **hints):
+    path = tmp_path / "names.csv"
+    path.write_bytes("\n".join(["x,label", *(f"1,{n}" for n in names * 20)]).encode(saved_as))
+    return list(read_table(path, Hints(label="label", **hints), [])["label"].unique())
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("names", ["élevé été déjà", "não sim ação", "hyvä pää", "µg °C", "5€ –"])
+def test_western_names_read_however_many_accents_they_have(tmp_path, names, encoding):
+    assert _names_in(tmp_path, names.split(), encoding) == names.split()
+
+
+def test_unusual_utf8_is_still_utf8(tmp_path):
+    assert _names_in(tmp_path, ["①", "②"], "utf-8") == ["①", "②"]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("кот dog", "cp1251"),
+        ("γάτα σκύλος", "cp1253"),
+        ("猫 犬", "shift_jis"),
+        ("良品 不良、傷", "shift_jis"),
+        ("猫 狗", "gbk"),
+        ("貓 狗", "big5"),
+        ("고양이 개", "cp949"),
+    ],
+)
+def test_another_alphabet_needs_its_encoding_named(tmp_path, names, encoding):
+    with pytest.raises(ValueError, match="--encoding"):
+        _names_in(tmp_path, names.split(), encoding)
+    assert _names_in(tmp_path, names.split(), encoding, encoding=encoding) == names.split()
