@@ -16,7 +16,7 @@ from labelnoise.figures.style import (
     legend_below,
     panels,
 )
-from labelnoise.storage.documents import Document
+from labelnoise.storage.diagnosis_result import DiagnosisResult, StoredModelScores, StoredNextLabel
 
 _MOST_NAMED = 30
 _MOST_ANNOTATED = 12
@@ -24,31 +24,31 @@ _MOST_ANNOTATORS = 200
 _LONGEST_NAME = 18
 
 
-def diagnosis_plots(results: Document) -> dict[str, list[Plot]]:
-    correction = results["correction"]
+def diagnosis_plots(results: DiagnosisResult) -> dict[str, list[Plot]]:
+    correction = results.correction
     return {
         "noise": [
             _transition(results),
-            *([_rank_curves(results)] if results["rank_curves"] else []),
+            *([_rank_curves(results)] if results.rank_curves else []),
         ],
-        "annotators": [_annotators(results)] if results.get("annotators") else [],
+        "annotators": [_annotators(results)] if results.annotators else [],
         "correction": [
-            *([_wrong_t(results)] if correction["wrong_t"] else []),
-            *([_gain_and_loss(results)] if any(correction["gain"] + correction["loss"]) else []),
+            *([_wrong_t(results)] if correction.wrong_t else []),
+            *([_gain_and_loss(results)] if any(correction.gain + correction.loss) else []),
         ],
-        "model": [_reliability(results["model"])] if results["model"] else [],
-        "next": [_more_labels(results["next_label"])],
+        "model": [_reliability(results.model)] if results.model else [],
+        "next": [_more_labels(results.next_label)],
     }
 
 
-def _short_names(results: Document) -> list[str]:
+def _short_names(results: DiagnosisResult) -> list[str]:
     """Each class's name as a plot shows it, which no other class shares.
 
     A long name loses its end, its middle, or the start that all share. One that is then like
     another, that the font lacks, or that runs from right to left gives way to the class's index.
     """
     drawable = get_font(findfont(FontProperties())).get_charmap().keys()
-    names, half = results["classes"], _LONGEST_NAME // 2
+    names, half = results.classes, _LONGEST_NAME // 2
     letters = zip(*(name for name in names if len(name) > _LONGEST_NAME), strict=False)
     shared = next((i for i, each in enumerate(letters) if len(set(each)) > 1), 0)
     ways = (
@@ -68,14 +68,14 @@ def _short_names(results: Document) -> list[str]:
     ]
 
 
-def _names(results: Document, indices: Any) -> list[str]:
+def _names(results: DiagnosisResult, indices: Any) -> list[str]:
     shorts = _short_names(results)
     return [shorts[k] for k in indices]
 
 
-def _key(results: Document, indices: Any) -> str:
+def _key(results: DiagnosisResult, indices: Any) -> str:
     """The end of a caption, which gives in full the names that its plot does not."""
-    pairs = zip(_names(results, indices), (results["classes"][k] for k in indices), strict=True)
+    pairs = zip(_names(results, indices), (results.classes[k] for k in indices), strict=True)
     key = "; ".join(f"{short} is “{name}”" for short, name in pairs if short != name)
     return f" Classes: {key}." if key else ""
 
@@ -84,8 +84,8 @@ def _matrix(rows: list[list[float] | None]) -> Any:
     return 100 * np.array([row or [np.nan] * len(rows) for row in rows])
 
 
-def _transition(results: Document) -> Plot:
-    T = _matrix(results["transition"])
+def _transition(results: DiagnosisResult) -> Plot:
+    T = _matrix(results.transition)
     classes = len(T)
     figure, ((grid, bars),) = panels(1, 2, min(3 + 0.2 * classes, 6.5), width_ratios=(3, 2))
     errors = np.where(np.eye(classes, dtype=bool), np.nan, T)
@@ -109,8 +109,10 @@ def _transition(results: Document) -> Plot:
     wrong = 100 - T.diagonal()
     shown = np.sort(np.argsort(-wrong, kind="stable")[:_MOST_NAMED])
     margins = None
-    if results["transition_low"]:
-        limits = (_matrix(results[f"transition_{end}"]).diagonal() for end in ("high", "low"))
+    if results.transition_low and results.transition_high:
+        limits = (
+            _matrix(end).diagonal() for end in (results.transition_high, results.transition_low)
+        )
         margins = np.abs([(limit - T.diagonal())[shown] for limit in limits])
     bars.errorbar(wrong[shown], range(len(shown)), xerr=margins, fmt="o", color=BLUE, clip_on=False)
     bars.set_yticks(range(len(shown)), _names(results, shown))
@@ -124,18 +126,18 @@ def _transition(results: Document) -> Plot:
     return Plot("transition", figure, caption + _key(results, shown))
 
 
-def _rank_curves(results: Document) -> Plot:
-    curves = results["rank_curves"]
+def _rank_curves(results: DiagnosisResult) -> Plot:
+    curves = results.rank_curves
     columns = len(curves) if len(curves) <= 5 else -(-len(curves) // -(-len(curves) // 5))
     rows = -(-len(curves) // columns)
     figure, grid = panels(rows, columns, 1.3 + 1.8 * rows, sharey=True)
     for axes, curve in zip(grid.flat, curves, strict=False):
-        k, edges = curve["class_index"], np.r_[0, curve["ranks"]]
+        k, edges = curve.class_index, np.r_[0, curve.ranks]
         # The narrow bins at the top are too noisy to read, so neighbours are merged.
         wide = np.unique(np.searchsorted(edges, np.linspace(0, edges[-1], 17)))
-        totals = np.r_[0, np.cumsum(np.diff(edges) * curve["other_labels"])]
+        totals = np.r_[0, np.cumsum(np.diff(edges) * curve.other_labels)]
         shares = 100 * np.diff(totals[wide]) / np.diff(edges[wide])
-        axes.axvspan(0, curve["anchors"], color=SKY, alpha=0.25, linewidth=0, label="Anchor set")
+        axes.axvspan(0, curve.anchors, color=SKY, alpha=0.25, linewidth=0, label="Anchor set")
         axes.stairs(
             shares,
             edges[wide],
@@ -145,7 +147,7 @@ def _rank_curves(results: Document) -> Plot:
             label="Rows with another label",
         )
         axes.axhline(
-            100 * (1 - results["transition"][k][k]),
+            100 - _matrix(results.transition)[k, k],
             color=VERMILION,
             linestyle="--",
             linewidth=1,
@@ -164,14 +166,14 @@ def _rank_curves(results: Document) -> Plot:
         "toward the top, at the left, and noise stays: a curve that levels off shows noise at "
         "that level. The rise toward the right may be overlap, or errors on hard rows."
     )
-    return Plot("ranks", figure, caption + _key(results, [each["class_index"] for each in curves]))
+    return Plot("ranks", figure, caption + _key(results, [each.class_index for each in curves]))
 
 
-def _annotators(results: Document) -> Plot:
-    busiest = sorted(results["annotators"], key=lambda each: -each["votes"])[:_MOST_ANNOTATORS]
-    votes = [each["votes"] for each in busiest]
+def _annotators(results: DiagnosisResult) -> Plot:
+    busiest = sorted(results.annotators, key=lambda each: -each.votes)[:_MOST_ANNOTATORS]
+    votes = [each.votes for each in busiest]
     rate, low, high = (
-        100 * np.array([each["error_rate"][key] for each in busiest])
+        100 * np.array([getattr(each.error_rate, key) for each in busiest])
         for key in ("estimate", "low", "high")
     )
     order = np.argsort(rate, kind="stable")
@@ -185,26 +187,24 @@ def _annotators(results: Document) -> Plot:
     by_votes.plot(votes, rate, "o", color=BLUE, markersize=3)
     by_votes.set(xlabel="Votes cast", xlim=(0, 1.05 * max(votes)))
     for axes in (ranked, by_votes):
-        crowd = 100 * results["noise_rate"]["estimate"]
+        crowd = 100 * results.noise_rate.estimate
         axes.axhline(crowd, color=VERMILION, linestyle="--", linewidth=1, label="All votes")
     legend_below(figure, 1)
     who = (
-        "annotator"
-        if len(busiest) == len(results["annotators"])
-        else f"of the {len(busiest)} busiest"
+        "annotator" if len(busiest) == len(results.annotators) else f"of the {len(busiest)} busiest"
     )
     caption = f"The share of wrong votes for each {who}, with its interval on the left."
     return Plot("annotators", figure, caption)
 
 
-def _wrong_t(results: Document) -> Plot:
-    points = results["correction"]["wrong_t"]
-    factors = [point["factor"] for point in points]
+def _wrong_t(results: DiagnosisResult) -> Plot:
+    points = results.correction.wrong_t
+    factors = [point.factor for point in points]
     figure, ((accuracy, ece),) = panels(1, 2, 3)
-    accuracies = [100 * point["accuracy"] for point in points]
+    accuracies = [100 * point.accuracy for point in points]
     accuracy.plot(factors, accuracies, "o-", color=BLUE)
     accuracy.set(ylabel="Clean accuracy (%)", ylim=(min(accuracies) - 2, max(accuracies) + 2))
-    ece.plot(factors, [point["ece"] for point in points], "o-", color=BLUE)
+    ece.plot(factors, [point.ece for point in points], "o-", color=BLUE)
     ece.set_ylabel("ECE")
     for axes in (accuracy, ece):
         axes.axvline(1, color=GREY, linestyle=":")
@@ -215,8 +215,8 @@ def _wrong_t(results: Document) -> Plot:
     return Plot("wrong-t", figure, caption)
 
 
-def _gain_and_loss(results: Document) -> Plot:
-    gain, loss = (100 * np.array(results["correction"][key]) for key in ("gain", "loss"))
+def _gain_and_loss(results: DiagnosisResult) -> Plot:
+    gain, loss = 100 * np.array([results.correction.gain, results.correction.loss])
     shown = np.sort(np.argsort(-(gain + loss), kind="stable")[:_MOST_NAMED])
     figure, ((axes,),) = panels(1, 1, 1.6 + 0.25 * len(shown))
     axes.barh(range(len(shown)), gain[shown], color=BLUE, label="Wrong labels repaired")
@@ -228,33 +228,33 @@ def _gain_and_loss(results: Document) -> Plot:
     return Plot("gain-loss", figure, caption + _key(results, shown))
 
 
-def _reliability(model: Document) -> Plot:
-    rows = sum(each["rows"] for each in model["reliability"])
-    bins = [each for each in model["reliability"] if each["rows"] >= min(20, rows / 20)]
-    confidence = [100 * each["confidence"] for each in bins]
+def _reliability(model: StoredModelScores) -> Plot:
+    rows = sum(each.rows for each in model.reliability)
+    bins = [each for each in model.reliability if each.rows >= min(20, rows / 20)]
+    confidence = [100 * each.confidence for each in bins]
     figure, ((axes, sizes),) = panels(1, 2, 3.6, sharex=True)
     axes.axline((100, 100), slope=1, color=GREY, linestyle=":", label="Calibrated")
     for kind, style, colour in (("given", "s-", VERMILION), ("clean", "o-", BLUE)):
-        if bins[0][f"{kind}_accuracy"] is not None:
-            accuracies = [100 * each[f"{kind}_accuracy"] for each in bins]
+        if getattr(bins[0], f"{kind}_accuracy") is not None:
+            accuracies = [100 * getattr(each, f"{kind}_accuracy") for each in bins]
             axes.plot(confidence, accuracies, style, color=colour, label=f"Against {kind} labels")
     axes.set(xlabel="Confidence (%)", ylabel="Accuracy (%)")
-    sizes.bar(confidence, [each["rows"] for each in bins], width=3, color=GREY)
+    sizes.bar(confidence, [each.rows for each in bins], width=3, color=GREY)
     sizes.set(xlabel="Confidence (%)", ylabel="Rows")
     legend_below(figure, 3)
     caption = "The model's accuracy at each level of confidence. Bins with few rows are left out."
     return Plot("reliability", figure, caption)
 
 
-def _more_labels(step: Document) -> Plot:
-    labels = range(1, len(step["accuracy"]) + 1)
+def _more_labels(step: StoredNextLabel) -> Plot:
+    labels = range(1, len(step.accuracy) + 1)
     figure, ((axes,),) = panels(1, 1, 3)
     for key, style, colour, name in (
         ("accuracy", "o-", BLUE, "Best guess is right"),
         ("information", "s-", VERMILION, "Information, as a share of a clean label's"),
     ):
-        axes.plot(labels, 100 * np.array(step[key]), style, color=colour, label=name)
-    axes.axvline(step["labels_now"], color=GREY, linestyle=":", label="Now")
+        axes.plot(labels, 100 * np.array(getattr(step, key)), style, color=colour, label=name)
+    axes.axvline(step.labels_now, color=GREY, linestyle=":", label="Now")
     axes.set(xlabel="Independent labels for each row", ylabel="%", xticks=labels)
     legend_below(figure, 3)
     caption = "What more labels for a row would give, if each errs independently as T says."

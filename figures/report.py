@@ -51,8 +51,7 @@ def render_report(results: Any, source: Path) -> dict[str, bytes]:
     name = results.get("format") if isinstance(results, dict) else None
     kind = next((kind for kind in PAGES if kind.name == name), VERIFICATION)
     page, record = PAGES[kind]
-    typed = record.from_document(kind.check(results, source), source)
-    return render_page(page, results if kind == DIAGNOSIS else typed)
+    return render_page(page, record.from_document(kind.check(results, source), source))
 
 
 def render_page(page: Page, results: Any) -> dict[str, bytes]:

@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.results import (
+    Amendment,
     Assessment,
     CheckResult,
-    Correction,
     Evidence,
     Observation,
     Verdict,
@@ -60,7 +60,7 @@ class Claim:
     checks: tuple[Check, ...] = ()
     formula: str | None = None
     assumptions: str | None = None
-    correction: Correction | None = None
+    correction: Amendment | None = None
     remark: str | None = None
     studies: tuple[str, ...] = ()
     stored_suites: tuple[str, ...] = ()

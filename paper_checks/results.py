@@ -52,7 +52,7 @@ class Assessment:
 
 
 @dataclass(frozen=True)
-class Correction:
+class Amendment:
     """What is true instead. With a `condition`, the claim stands once that is added to it."""
 
     statement: str
@@ -107,7 +107,7 @@ class ClaimResult(Record):
     reason: str | None = None
     witness: Document | None
     condition: str | None
-    correction: Correction | None
+    correction: Amendment | None
     checks: list[CheckResult]
     observations: list[Observation] = Field(default_factory=list)
 

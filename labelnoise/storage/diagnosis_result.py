@@ -1,8 +1,11 @@
-"""What a stored diagnosis must hold for its report to be drawn."""
+"""What a diagnosis's report reads from its stored form.
+
+A field with a default was added after the first release, whose files lack it.
+"""
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from labelnoise.storage.records import Machine, Record
 
@@ -15,13 +18,35 @@ class StoredInterval(Record):
     high: float
 
 
+class StoredScores(Record):
+    accuracy: float | None
+    ece: float | None
+
+
+class StoredRegime(Record):
+    nc: StoredScores
+    fc: StoredScores
+
+
+class StoredConditioning(Record):
+    condition_number: float | None
+    amplification: float | None
+
+
+class StoredWrongT(Record):
+    factor: float
+    accuracy: float
+    ece: float
+
+
 class StoredCorrection(Record):
-    ideal: dict[str, dict[str, float | None]]
-    overfitted: dict[str, dict[str, float | None]]
+    separable: bool
+    ideal: StoredRegime
+    overfitted: StoredRegime
     gain: list[float]
     loss: list[float]
-    conditioning: dict[str, float | None]
-    wrong_t: list[dict[str, float]]
+    conditioning: StoredConditioning
+    wrong_t: list[StoredWrongT]
 
 
 class StoredNextLabel(Record):
@@ -30,12 +55,19 @@ class StoredNextLabel(Record):
     information: list[float]
 
 
+class StoredBin(Record):
+    rows: int
+    confidence: float
+    given_accuracy: float
+    clean_accuracy: float | None
+
+
 class StoredModelScores(Record):
     given_accuracy: float
     given_ece: float
     clean_accuracy: StoredInterval | None
     clean_ece: StoredInterval | None
-    reliability: list[dict[str, float | None]]
+    reliability: list[StoredBin]
 
 
 class StoredRankCurve(Record):
@@ -43,6 +75,51 @@ class StoredRankCurve(Record):
     ranks: list[int]
     other_labels: list[float]
     anchors: int
+
+
+class StoredBound(Record):
+    low: float
+    high: float
+    reason: str
+
+
+class StoredSuspect(Record):
+    """`picture` is a JPEG in base 64."""
+
+    row: str
+    given: JsonValue
+    suggested: JsonValue
+    chance_wrong: float
+    name: str | None = None
+    text: str | None = None
+    picture: str | None = None
+
+
+class StoredSuspects(Record):
+    count: int
+    first: list[StoredSuspect]
+
+
+class StoredLabels(Record):
+    count: int
+    relabelled: int
+
+
+class StoredMoreChecks(Record):
+    margin: float
+    checks: int
+
+
+class StoredChecks(Record):
+    settles: bool
+    more_checks: list[StoredMoreChecks]
+
+
+class StoredAnnotator(Record):
+    name: str
+    votes: int
+    error_rate: StoredInterval
+    confusion: Matrix | None
 
 
 class DiagnosisResult(Machine):
@@ -61,14 +138,19 @@ class DiagnosisResult(Machine):
     next_label: StoredNextLabel
     method: str | None
     assumption: str | None
-    bound: dict[str, float | str] | None
+    bound: StoredBound | None
     other_estimates: dict[str, float]
     rank_curves: list[StoredRankCurve]
     model: StoredModelScores | None
-    suspects: dict | None
+    suspects: StoredSuspects | None
+    annotator_error_rates: dict[str, float]
     answers: dict[str, str]
     notes: list[str]
     seed: int
+    if_random: StoredInterval | None = None
+    labels: StoredLabels | None = None
+    checked: StoredChecks | None = None
+    annotators: list[StoredAnnotator] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _has_an_entry_for_each_class(self) -> Self:

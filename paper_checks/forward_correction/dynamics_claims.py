@@ -10,7 +10,7 @@ from scipy.special import softmax
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, exactly, numerically
-from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck, Evidence
+from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck, Evidence
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.flow import logit_gradient, simplex_velocity, trajectory
 from labelnoise.theory.probability import Array, argmax, as_numbers
@@ -200,7 +200,7 @@ CLAIMS: tuple[Claim, ...] = (
         "end there. We ask whether it also nears k* at every point on the way.",
         "false",
         weight="ours",
-        correction=Correction(
+        correction=Amendment(
             "That is so for two classes. With more, a logit rises whenever its entry of the "
             "column is above the mean under p, so the flow can first move away from k* and "
             "towards another vertex.",
@@ -235,7 +235,7 @@ CLAIMS: tuple[Claim, ...] = (
         "holds_if",
         weight="side",
         formula=r"\lim_{\hat{p} \to e_i} \| \nabla_f\, \ell_{\mathrm{FC}} \| = 0",
-        correction=Correction(
+        correction=Amendment(
             "Where that entry is 0 the loss grows without bound, which cancels the saturation, "
             "and the gradient keeps a norm of at least 1. Pair flips and plain cross-entropy "
             "have such zeros.",
@@ -262,7 +262,7 @@ CLAIMS: tuple[Claim, ...] = (
         "attraction.",
         "false",
         weight="side",
-        correction=Correction(
+        correction=Amendment(
             "The loss falls all along the edge from the noisy vertex to k*. The vertex is a "
             "plateau that the flow always leaves, after a time that grows exponentially with the "
             "margin.",

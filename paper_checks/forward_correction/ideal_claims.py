@@ -18,7 +18,7 @@ from labelnoise.paper_checks.forward_correction.cases import (
     on_worlds,
     symmetric_rate,
 )
-from labelnoise.paper_checks.results import Assessment, Correction
+from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.metrics import ece
 from labelnoise.theory.predictions import ideal, score, signed_gaps, uncertainty
@@ -173,7 +173,7 @@ CLAIMS: tuple[Claim, ...] = (
         formula=r"\mathrm{ACC}_{\mathrm{FC}} = 1 - \mathbb{E}\,\delta(X), \qquad "
         r"\mathrm{ECE}_{\mathrm{FC}} = 0",
         assumptions="The true T(x) is used, and the model can give each input any output.",
-        correction=Correction(
+        correction=Amendment(
             "A singular T maps different outputs to the same noisy posterior, so the risk cannot "
             "tell η from them.",
             "The conclusion survives. The condition is the usual one, though the paper's own 90% "
@@ -252,7 +252,7 @@ CLAIMS: tuple[Claim, ...] = (
         "holds_if",
         weight="side",
         formula=r"\eta_{\tilde{Y}^*(x)}(x) < \eta_{Y^*(x)}(x)",
-        correction=Correction(
+        correction=Amendment(
             "If two clean classes tie for the top, NC may name the other one and lose nothing.",
             "The conclusion survives: the gap and its bound use only the weak inequality.",
             condition="the likeliest clean class is unique",
@@ -311,7 +311,7 @@ CLAIMS: tuple[Claim, ...] = (
         "false",
         weight="side",
         formula=r"\mathrm{ECE} = \mathbb{E}\,\Delta_{\mathrm{cal}}(X)",
-        correction=Correction(
+        correction=Amendment(
             "The mean local gap is an upper bound. Inputs of equal confidence are pooled first, "
             "so over- and underconfidence cancel. The two are equal exactly when the gaps have "
             "one sign at each confidence.",
@@ -348,7 +348,7 @@ CLAIMS: tuple[Claim, ...] = (
         same_mistake_as="fc.ece-is-mean-local-gap",
         formula=r"\Delta_{\mathrm{cal}}(x) > 0 \text{ for some } x \;\Longrightarrow\; "
         r"\mathrm{ECE}_{\mathrm{NC}} > 0",
-        correction=Correction(
+        correction=Amendment(
             "The last step uses equation 14, and fails where that does. Under symmetric noise "
             "with ρ < (K − 1)/K the gaps never cancel, and the ECE has a closed form.",
             "The conclusion survives as the paper hedges it, with “generally”: the exceptions "

@@ -9,7 +9,7 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.forward_correction.cases import by_simulation, on_worlds
-from labelnoise.paper_checks.results import Assessment, Correction
+from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import information
 from labelnoise.theory.probability import Array
@@ -139,7 +139,7 @@ CLAIMS: tuple[Claim, ...] = (
         "false",
         weight="side",
         formula=r"I(M; Y^n \mid x) < I(M; Y \mid x)",
-        correction=Correction(
+        correction=Amendment(
             "Nothing is lost exactly when, for each noisy label, all the clean labels that can "
             "produce it imply the same posterior over the hypotheses.",
             "The conclusion survives for symmetric noise, and for any T without zeros, as long "

@@ -13,7 +13,7 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, by_proof, exactly, numerically
 from labelnoise.paper_checks.forward_correction import observations
 from labelnoise.paper_checks.forward_correction.cases import QUARTER_FLIPS, on_worlds
-from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck
+from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.probability import Array
 from labelnoise.theory.proofs import minimizer as proofs
@@ -89,7 +89,7 @@ CLAIMS: tuple[Claim, ...] = (
         "false",
         weight="slip",
         formula=r"\hat{R}(f) \to 0",
-        correction=Correction(
+        correction=Amendment(
             "The forward loss has a floor, which is 0 only if the label's column of T contains a "
             "1.",
             "The conclusion survives: the argument needs only that each example reaches its own "
@@ -154,7 +154,7 @@ CLAIMS: tuple[Claim, ...] = (
         "No other output minimizes one example's forward loss.",
         "holds_if",
         weight="side",
-        correction=Correction(
+        correction=Amendment(
             "The minimizers are the whole face spanned by the classes that tie for the column's "
             "maximum, even if T is invertible.",
             "The conclusion survives for every noise that the paper names, apart from its 90% "

@@ -8,7 +8,7 @@ import numpy as np
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation, Test, exactly
 from labelnoise.paper_checks.forward_correction import observations
-from labelnoise.paper_checks.results import Correction
+from labelnoise.paper_checks.results import Amendment
 from labelnoise.simulate.noise import noise_matrix
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.transition import exact_rank
@@ -43,7 +43,7 @@ CLAIMS: tuple[Claim, ...] = (
         "false",
         weight="slip",
         formula=r"\rho = 0.9 < \frac{K - 1}{K}",
-        correction=Correction(
+        correction=Amendment(
             "With ten classes every entry of that T is 1/10, so the labels say nothing about the "
             "images. CIFAR-100 is not affected. If labels are instead redrawn from all the "
             "classes, 81% are wrong and T is invertible.",

@@ -13,7 +13,7 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on, rationals
 from labelnoise.paper_checks.ndx.published import LAMBDAS
-from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck, Evidence
+from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck, Evidence
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
 from labelnoise.theory.ndx_logistic import h, lam, logistic_terms
 from labelnoise.theory.probability import Array
@@ -246,7 +246,7 @@ CLAIMS: tuple[Claim, ...] = (
         "in four cases.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "The printed derivative has a wrong term in λ, and the third case's bound can be "
             "exceeded.",
             "The lemma survives, by the derivation given for it here.",
@@ -283,7 +283,7 @@ CLAIMS: tuple[Claim, ...] = (
         weight="main",
         main_result="Proposition 2: the bound",
         formula=r"2 |S|\, \tilde{\ell}_\infty < \frac{-\Delta_S}{\| \tilde{d}_S \|^2} < 4 |S|",
-        correction=Correction(
+        correction=Amendment(
             "No sample meets the third condition. Its left inequality needs a loss bound above "
             "2, and its two ends need one below 2. The proposition is true only because it never "
             "applies.",
@@ -320,7 +320,7 @@ CLAIMS: tuple[Claim, ...] = (
         same_mistake_as="ndx.generalization-bound",
         formula=r"\frac{1}{|S|}\, \mathbb{E}_\sigma \langle \sigma, \tilde{\ell}^R \rangle \ge "
         r"\frac{\| \tilde{\ell}^R \|^2}{2 |S|}",
-        correction=Correction(
+        correction=Amendment(
             "Random signs have mean 0, so line 5 is 0 for every vector of losses.",
             "The chain of inequalities in line 11 breaks here, apart from the trouble with the "
             "conditions.",
@@ -360,7 +360,7 @@ CLAIMS: tuple[Claim, ...] = (
         "once the conditions fail.",
         "false",
         weight="ours",
-        correction=Correction(
+        correction=Amendment(
             "Take the one scorer h = 0. Its clean risk is log 2 and its regularized risk (λ − "
             "log 2)/4, so the bound fails for large samples whenever λ < 5 log 2.",
             "A guarantee for equation 5 would need another argument.",
@@ -383,7 +383,7 @@ CLAIMS: tuple[Claim, ...] = (
         "bound's second argument, A, is never defined, so we read it as M.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "The threshold weighs the base losses by σ(h) and σ(−h), where it needs σ(ỹh) and "
             "σ(−ỹh). With that change, base losses from 0 to below M, and a denominator above 0, "
             "the loss lies from 0 to M.",
@@ -419,7 +419,7 @@ CLAIMS: tuple[Claim, ...] = (
         "by 3/2.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "That ρ makes the denominator ε, so the loss grows as 1/ε. On a grid of outputs, ε = "
             "0.15 is enough and 0.14 is not.",
             "The conclusion survives: some ρ does keep the loss bounded.",

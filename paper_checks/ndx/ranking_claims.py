@@ -10,7 +10,7 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import Relation, against_bound, exactly, numerically
 from labelnoise.paper_checks.ndx.cases import Case
-from labelnoise.paper_checks.results import Assessment, Correction
+from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.simulate.intervals import Interval, mean_and_radius
 from labelnoise.theory.probability import Array, as_numbers
 from labelnoise.theory.proofs.ndx_risk import noisy_posterior
@@ -110,7 +110,7 @@ CLAIMS: tuple[Claim, ...] = (
         r"\tilde{\pi})}{\pi(1 - \pi)} \, \frac{\tilde{R}_{\mathrm{rank}}(h) - "
         r"\tilde{R}_{\mathrm{rank}}^*}{1 - 2\rho_{\max}}",
         remark="The counterexample has two equally likely inputs, and the paper's own ρ = σ(−|h|).",
-        correction=Correction(
+        correction=Amendment(
             "The noise must fall with the distance from the true boundary, |η − 1/2|, whatever h "
             "is. That version passes on random exact worlds here, which is evidence and not a "
             "proof.",

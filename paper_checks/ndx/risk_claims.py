@@ -20,7 +20,7 @@ from labelnoise.paper_checks.evidence import (
 )
 from labelnoise.paper_checks.ndx.bias import DRAWS, NOISES, bias_of, finite_world
 from labelnoise.paper_checks.ndx.cases import Case, on, rationals
-from labelnoise.paper_checks.results import Assessment, Correction, CrossCheck
+from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck
 from labelnoise.simulate.binary_worlds import flip_matrices
 from labelnoise.theory.predictions import score
 from labelnoise.theory.probability import as_numbers
@@ -171,7 +171,7 @@ CLAIMS: tuple[Claim, ...] = (
         weight="side",
         remark="Appendix A.4.1 says that 1/K of the labels must be clean. For symmetric noise that "
         "is the threshold proved in fc.symmetric-collapse.",
-        correction=Correction(
+        correction=Amendment(
             "The likelier noisy label is wrong exactly at the inputs whose own rate is above 1/2. "
             "If only some are, inverting everything spoils the others, and a low mean does not "
             "help them.",
@@ -288,7 +288,7 @@ CLAIMS: tuple[Claim, ...] = (
         "A denominator of 0 means that no corrected loss solves the linear system.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "It then has no unique solution: either none, or a whole line of them.",
             "Nothing else depends on it. It is a slip of one word.",
         ),
@@ -321,7 +321,7 @@ CLAIMS: tuple[Claim, ...] = (
         "false",
         weight="main",
         main_result="The same, with plug-ins",
-        correction=Correction(
+        correction=Amendment(
             "Under noise the two posteriors differ, so one number cannot be both. Equation 4's "
             "mean is the clean risk under another posterior w, even when σ(h) and ρ are exactly "
             "right.",
@@ -367,7 +367,7 @@ CLAIMS: tuple[Claim, ...] = (
         "one.",
         "false",
         weight="side",
-        correction=Correction(
+        correction=Amendment(
             "Their loss is unbiased under each clean label, and so under any mix of the two. "
             "With both rates set to ρ(x) it is unbiased under this paper's noise too, and needs "
             "no posterior.",
@@ -399,7 +399,7 @@ CLAIMS: tuple[Claim, ...] = (
         weight="side",
         assumptions="Given x, a flip does not depend on the clean label. That is what sets this "
         "noise apart in section 1.",
-        correction=Correction(
+        correction=Amendment(
             "It is a transition matrix with both rates equal to ρ(x), so either posterior "
             "determines the other.",
             "The case for using σ(h) as both posteriors is weakened: the noisy one could be "

@@ -9,7 +9,7 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation, by_proof
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
 from labelnoise.paper_checks.ndx.published import BETAS
-from labelnoise.paper_checks.results import Correction
+from labelnoise.paper_checks.results import Amendment
 from labelnoise.theory.ndx_logistic import (
     FLIP_RATE,
     beta,
@@ -132,7 +132,7 @@ CLAIMS: tuple[Claim, ...] = (
         "Definition 1 requires.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "The exponential PDF falls. It is a valid link for a measure of ease, such as a "
             "distance, and not for one of difficulty.",
             "The experiments survive: they use the β-logistic.",
@@ -155,7 +155,7 @@ CLAIMS: tuple[Claim, ...] = (
         "that it is differentiable.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "ρ has a kink at h = 0, with slopes β/4 and −β/4. It is Lipschitz.",
             "The conclusion survives: Lemma 1 needs only a bound on the slope.",
         ),
@@ -218,7 +218,7 @@ CLAIMS: tuple[Claim, ...] = (
         "As the margin ỹh grows, equation 4 tends to 0.",
         "holds_if",
         weight="side",
-        correction=Correction(
+        correction=Amendment(
             "At β = 1 the denominator vanishes faster than the numerator, and the loss grows as "
             "the margin does. The other values of the paper's grid, and a fixed ρ, give 0.",
             "The conclusion survives for equation 5, which tends to 0 for every β.",
@@ -243,7 +243,7 @@ CLAIMS: tuple[Claim, ...] = (
         "mislabel.",
         "false",
         weight="side",
-        correction=Correction(
+        correction=Amendment(
             "That is so for a fixed ρ. But the paper's ρ vanishes there too, and for every β in "
             "its grid the loss is unbounded: below at β = 1, and above for the rest.",
             "The conclusion survives for equation 5, which is what is trained, and which does "
@@ -287,7 +287,7 @@ CLAIMS: tuple[Claim, ...] = (
         "equivalence. We ask whether the two losses stay within half of equation 4's value.",
         "false",
         weight="ours",
-        correction=Correction(
+        correction=Amendment(
             "Equation 5 is equation 4, shifted by λ and multiplied by a denominator that depends "
             "on h and is negative near h = 0. It is another loss: at h = 0 the two differ by up to "
             "2.4 times equation 4's value.",

@@ -9,7 +9,7 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation
 from labelnoise.paper_checks.ndx import observations, published
 from labelnoise.paper_checks.ndx.cases import Case, on
-from labelnoise.paper_checks.results import Correction
+from labelnoise.paper_checks.results import Amendment
 
 Statement = Callable[[Case], Relation | None]
 
@@ -185,7 +185,7 @@ CLAIMS: tuple[Claim, ...] = (
         "median method's.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "That is so at 28% noise. At 44% it varies more than any other method.",
             "Little rests on it, and spread is a poor measure here: a method that stays near "
             "chance is steady too.",
@@ -208,7 +208,7 @@ CLAIMS: tuple[Claim, ...] = (
         "shares of 76% and 65%.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "Table 3 has 84.59 for Adult. The other three numbers match.",
             "The conclusion survives. It is a slip of one digit.",
         ),
@@ -252,7 +252,7 @@ CLAIMS: tuple[Claim, ...] = (
         "The listed kernel sizes and strides fit images of 32 and 64 pixels.",
         "false",
         weight="slip",
-        correction=Correction(
+        correction=Amendment(
             "In each, a kernel is larger than the map that it is applied to, even without "
             "pooling. Read as channel counts, with kernels of 5 and 3 and a stride of 1, the "
             "numbers give networks that build.",

@@ -11,7 +11,7 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
-from labelnoise.paper_checks.results import Assessment, Correction
+from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.ndx_logistic import beta, h, lam, on_margins, regularized
 from labelnoise.theory.probability import Array
 from labelnoise.theory.proofs import ndx_calibration as proofs
@@ -125,7 +125,7 @@ CLAIMS: tuple[Claim, ...] = (
         weight="ours",
         assumptions="ρ is differentiated through, as in the paper, and the model can give each "
         "input any score.",
-        correction=Correction(
+        correction=Amendment(
             "Of the 25 pairs in the paper's grid, only the 8 with λ ≥ 1 and β ≥ 3 are "
             "classification-calibrated. For the other 17 the best score can be exactly 0, or "
             "infinite with either sign. The wrong sign is never strictly better.",
@@ -159,7 +159,7 @@ CLAIMS: tuple[Claim, ...] = (
         "false",
         weight="slip",
         same_mistake_as="ndx.difficulty-smooth",
-        correction=Correction(
+        correction=Amendment(
             "Unless λ = log 2 it has a kink at h = 0. With ρ detached, both derivatives are "
             "continuous there.",
             "The use of the derivatives survives, since a score is rarely exactly 0. The kink is "
@@ -185,7 +185,7 @@ CLAIMS: tuple[Claim, ...] = (
         "as LightGBM's Newton steps need.",
         "false",
         weight="ours",
-        correction=Correction(
+        correction=Amendment(
             "For each of the 25 pairs it is negative somewhere, whether or not ρ is detached. A "
             "booster needs a stated positive substitute.",
             "Boosting with this loss survives, but the paper does not say what its runs did with "
@@ -225,7 +225,7 @@ CLAIMS: tuple[Claim, ...] = (
         "at large scores.",
         "false",
         weight="ours",
-        correction=Correction(
+        correction=Amendment(
             "exp(β|h|) overflows once β|h| passes 88.7, which leaves the loss finite and the "
             "gradient NaN. Past h = 16.6 the loss is not finite either. labelnoise.NDXLoss is "
             "finite up to |h| = 1000.",

@@ -1,6 +1,7 @@
 """A guess that changes the answer is made only where safe, is named, and can be overridden."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -182,5 +183,5 @@ def test_a_cyrillic_file_needs_its_encoding_and_its_sample_reads_back(cli, pets)
 
 @pytest.mark.parametrize("classes", [["猫", "犬"], [f"{'long ' * 5}{k}{' end' * 5}" for k in "ab"]])
 def test_plots_tell_classes_apart_and_give_a_key(classes):
-    assert len(set(_names({"classes": classes}, [0, 1]))) == 2
-    assert all(name in _key({"classes": classes}, [0, 1]) for name in classes)
+    assert len(set(_names(SimpleNamespace(classes=classes), [0, 1]))) == 2
+    assert all(name in _key(SimpleNamespace(classes=classes), [0, 1]) for name in classes)

@@ -7,7 +7,7 @@ import pytest
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import MAX_COMPARISONS, Context
 from labelnoise.paper_checks.papers import CLAIMS
-from labelnoise.paper_checks.results import Assessment, Correction
+from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.paper_checks.verify import check_claim
 
 
@@ -114,7 +114,7 @@ def test_the_verdict_comes_from_the_checks_alone(printed, corrected, twin, condi
         "statement",
         "not_checkable",
         (check,),
-        correction=Correction("", "", condition=condition),
+        correction=Amendment("", "", condition=condition),
     )
     assert check_claim(claim, Context()).verdict == verdict
 
