@@ -73,18 +73,22 @@ def curves(rows: Sequence[Row], references: Sequence[str]) -> Plot:
 def rise_and_collapse(suites: Mapping[str, SuiteResult], side_by_side: bool = False) -> Plot:
     """Test accuracy without and with forward correction, in a panel for each titled suite."""
     count = len(suites)
-    shape = (1, count, 3.2, 4.5 * count) if side_by_side else (count, 1, 0.4 + 1.75 * count, 4.4)
+    shape = (1, count, 3.2, 3.8 * count) if side_by_side else (count, 1, 0.4 + 1.5 * count, 4.4)
     figure, grid = panels(*shape)
     names = {"none": "No correction", "forward": "Forward, true T"}
     for axes, (title, result) in zip(grid.flat, suites.items(), strict=True):
         for row in result.rows:
             accuracy = 100 * np.array(row.curves["test_accuracy"])
             _band(axes, accuracy, names[row.method], _RESERVED[row.method])
-        axes.set(title=f"{title}, {row.wrong_labels:.0%} wrong labels", ylabel="Test accuracy, %")
+        axes.set(title=title, ylabel="Test accuracy, %")
     for axes in grid[-1]:
         axes.set(xlabel="Epoch")
     legend_below(figure, 2)
-    caption = "Accuracy rises, and then falls as the network memorizes. Bands span the seeds."
+    wrong = np.mean([row.wrong_labels or 0 for each in suites.values() for row in each.rows])
+    caption = (
+        f"With {wrong:.0%} of the labels wrong, accuracy rises, and then falls as the network "
+        "memorizes them. Bands span the seeds."
+    )
     return Plot("rise-and-collapse", figure, caption)
 
 

@@ -1,6 +1,6 @@
 """Which figures the report on the claims gets: its studies', its stored suites', and its first."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,12 @@ from labelnoise.figures.curves import rise_and_collapse
 from labelnoise.figures.style import Plot
 from labelnoise.figures.suite import curve_plots
 from labelnoise.paper_checks.results import Verification
+
+FIRST_SCREEN = {
+    "fc-narrow": "Narrow PreActResNet-18, reduced CIFAR-10",
+    "fc-collapse": "Small CNN, reduced CIFAR-10",
+}
+"""The stored suites in the report's first figure, with their panels' titles."""
 
 _STUDY_PLOTS: dict[str, Callable[[Any], Iterable[Plot]]] = {
     "simplex": lambda study: [dynamics.simplex(study)],
@@ -32,11 +38,15 @@ def verification_plots(results: Verification) -> dict[str, Iterable[Plot]]:
     plots = {name: _STUDY_PLOTS[name](studies[name]) for name in studies if name in _STUDY_PLOTS}
     plots |= {name: _stored_suite(name, result) for name, result in suites.items()}
     if digits := results.studies.digits:
-        runs = {"Handwritten digits": digits}
-        if "fc-collapse" in suites:
-            runs = {"CIFAR-10, reduced": suites["fc-collapse"]} | runs
-        plots["first_screen"] = [rise_and_collapse(runs)]
+        plots["first_screen"] = [first_figure(suites, digits)]
     return plots
+
+
+def first_figure(
+    suites: Mapping[str, SuiteResult], digits: SuiteResult, side_by_side: bool = False
+) -> Plot:
+    runs = {title: suites[name] for name, title in FIRST_SCREEN.items() if name in suites}
+    return rise_and_collapse(runs | {"MLP, digits": digits}, side_by_side)
 
 
 def _stored_suite(name: str, result: SuiteResult) -> Iterator[Plot]:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import matplotlib
 
-from labelnoise.figures import comparison, curves, dynamics, race
+from labelnoise.figures import comparison, dynamics, race, verification
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.suite import curve_plots, suite_plots
 from labelnoise.paper_checks.context import Context
@@ -19,13 +19,14 @@ from labelnoise.storage.atomic import write_atomically
 
 def rise_and_collapse() -> Plot:
     digits = read_study("digits").studies.digits
-    runs = {"CIFAR-10, reduced": read_suite("fc-collapse"), "Handwritten digits": digits}
-    return curves.rise_and_collapse(runs, side_by_side=True)
+    suites = {name: read_suite(name) for name in verification.FIRST_SCREEN}
+    return verification.first_figure(suites, digits, side_by_side=True)
 
 
 FIGURES: dict[str, Callable[[], Plot]] = {
     "rise-and-collapse.png": rise_and_collapse,
     "simplex.png": lambda: dynamics.simplex(STUDIES["simplex"](Context())),
+    "narrow.png": lambda: next(curve_plots(read_suite("fc-narrow"))),
     "collapse.png": lambda: next(curve_plots(read_suite("fc-collapse"))),
     "never-memorized.png": lambda: next(race.never_memorized(read_suite("fc-race").theory)),
     "ndx-table3.png": lambda: next(comparison.differences(read_suite("ndx-table3"))),

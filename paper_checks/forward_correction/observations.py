@@ -17,7 +17,13 @@ RISE = "FC's best test accuracy is above NC's"
 FALL = "FC's test accuracy falls from its best epoch to its last"
 COLLAPSE = "FC's last test accuracy is NC's"
 
-MEMORIZING_SUITES = (*stored_gpu_suites(), "fc-off-diagonal", "fc-collapse", "fc-cifar10h")
+MEMORIZING_SUITES = (
+    *stored_gpu_suites(),
+    "fc-narrow",
+    "fc-off-diagonal",
+    "fc-collapse",
+    "fc-cifar10h",
+)
 
 _METHODS = {"forward": "FC", "none": "NC"}
 

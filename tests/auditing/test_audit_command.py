@@ -44,10 +44,11 @@ def test_the_noise_may_be_a_table_of_counts(cli, tmp_path):
 
 
 def test_other_results_are_not_overwritten(cli, tmp_path):
-    (tmp_path / "results.json").write_text("{}")
+    other = '{"format": "labelnoise-diagnosis", "format_version": 1}'
+    (tmp_path / "results.json").write_text(other)
     finished = cli("audit", "mae", "--out", tmp_path)
     assert finished.status == 2
-    assert (tmp_path / "results.json").read_text() == "{}"
+    assert (tmp_path / "results.json").read_text() == other
 
 
 def test_a_stored_audit_opens(cli, tmp_path):

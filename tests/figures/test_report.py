@@ -8,7 +8,7 @@ import pytest
 from labelnoise.figures.typeset import typeset
 from labelnoise.reports import redraw
 
-TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device", "cpu")
+TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device=cpu", "--workers=1")
 
 
 class Tags(HTMLParser):
@@ -80,7 +80,9 @@ def test_a_reproduction_reports_rows_verdicts_and_every_setting(cli, tmp_path):
     assert all(f"<td>{name}</td>" in page for name in results["rows"][0]["config"])
 
 
-def test_a_reproduction_that_runs_out_of_time_says_so_and_then_resumes(cli, tmp_path):
+def test_a_reproduction_that_runs_out_of_time_says_so_and_then_resumes(
+    cli, tmp_path, without_figures
+):
     def means(*extra):
         rows = cli(
             "reproduce", "fc-digits", *TINY, "--trials", 1, "--out", tmp_path, "--json", *extra

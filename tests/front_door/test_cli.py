@@ -73,7 +73,7 @@ def test_a_file_past_the_limit_is_refused(cli, tmp_path):
         ("train --data cifar10", "cifar-10-binary.tar.gz"),
         ("train --set epochs", "NAME=VALUE"),
         ("reproduce nothing", "fc-collapse"),
-        ("reproduce fc-collapse", "cifar-10-binary.tar.gz"),
+        ("reproduce fc-collapse --workers 1", "cifar-10-binary.tar.gz"),
         ("reproduce fc-digits --datasets heart", "Use digits"),
     ],
 )

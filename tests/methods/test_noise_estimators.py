@@ -149,7 +149,9 @@ def test_dawid_skene_tells_annotators_apart():
     )
     labels = np.concatenate([corrupt(clean, T, rng) for T in annotators])
     who, items = np.divmod(np.arange(60_000), 20_000)
-    patterns, pattern_of = distinct_items(tally(items, who, labels, 2))
+    votes = tally(items, who, labels, 2)
+    first, pattern_of = distinct_items(votes, gold=np.full(20_000, -1))
+    patterns = votes[first]
     assert patterns.shape[0] == 8
     model = dawid_skene(patterns, 2, np.bincount(pattern_of))
     assert model.by_annotator == pytest.approx(np.array(annotators), abs=0.02)

@@ -91,9 +91,9 @@ NOT_FORMULAS = {
     "metrics": "_chunks _as_floats _are_distributions _checked",
     "predictions": "predict _notes",
     "probability": "is_exact as_numbers as_distributions check_distributions sums_to_one "
-    "entry_name _shape_of _describe _as_number",
-    "transition": "as_transition _refuse_transposed",
-    "worlds": "_check_shapes _class_names",
+    "entry_name _shape_of _describe _as_number _not_a_number sum_tolerance",
+    "transition": "as_transition _refuse_transposed columns_in_row_order",
+    "worlds": "_check_shapes _checked_size _class_names",
 }
 # No claim uses these, and tests/theory/test_metrics.py checks them against known values.
 UNCLAIMED = {"metrics.positive_class_ece", "metrics.ece_floor"}
