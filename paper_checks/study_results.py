@@ -1,7 +1,5 @@
 """What each study found: the numbers behind one figure of the report."""
 
-from typing import Generic, TypeVar
-
 from pydantic import ConfigDict
 
 from labelnoise.experiments.suites.results import SuiteResult
@@ -11,7 +9,9 @@ from labelnoise.theory.repeated_labels import BridgePoint, Scheme
 
 Vector = list[float]
 Matrix = list[Vector]
-Value = TypeVar("Value", float, Interval)
+# Not a type variable, since pydantic's generic records cannot be sent between processes.
+Value = float | Interval
+"""A prediction is a number, and a simulation gives an interval."""
 
 
 class _Part(Record):
@@ -20,33 +20,33 @@ class _Part(Record):
     model_config = ConfigDict(extra="allow")
 
 
-class Scores(_Part, Generic[Value]):
+class Scores(_Part):
     accuracy: Value
     ece: Value
 
 
-class Regime(_Part, Generic[Value]):
-    nc: Scores[Value]
-    fc: Scores[Value]
+class Regime(_Part):
+    nc: Scores
+    fc: Scores
 
 
-class Information(_Part, Generic[Value]):
+class Information(_Part):
     clean: Value
     noisy: Value
 
 
-class Regimes(_Part, Generic[Value]):
-    ideal: Regime[Value]
-    overfitted: Regime[Value]
-    information: Information[Value]
+class Regimes(_Part):
+    ideal: Regime
+    overfitted: Regime
+    information: Information
 
 
 class RatePanel(Record):
     noise: str
     rates: Vector
-    predicted: list[Regimes[float]]
+    predicted: list[Regimes]
     simulated_rates: Vector
-    simulated: list[Regimes[Interval]]
+    simulated: list[Regimes]
 
 
 class NoiseRateStudy(Record):
@@ -108,7 +108,7 @@ class AnnotatorsNeeded(Record):
 class BridgeStudy(Record):
     world: str
     trials: int
-    limits: Regimes[float]
+    limits: Regimes
     curves: dict[Scheme, BridgeCurve]
     annotators_needed: dict[str, AnnotatorsNeeded]
 

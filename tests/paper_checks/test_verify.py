@@ -11,7 +11,7 @@ from labelnoise.paper_checks.verify import verify
 
 
 def test_the_results_are_the_same_for_any_number_of_workers():
-    only = ["fc.ideal-gap", "fc.worked-example", "ndx.auroc-bound", "ndx.gen*"]
+    only = ["fc.ideal-accuracy", "fc.worked-example", "ndx.auroc-bound", "ndx.gen*"]
     alone, shared = (verify(only, 3, Execution(device="cpu", workers=n)) for n in (1, 2))
     assert alone == shared
 
