@@ -129,7 +129,12 @@ def _run_as_jobs(
     """The claims' findings by id, and their studies by name."""
     # Claims with studies take longest, so they start first.
     jobs = [
-        Job(claim.id, partial(_claim_job, claim.id, seed), {"claim": claim.id}, _Checked)
+        Job(
+            claim.id,
+            partial(_claim_job, claim.id, seed),
+            {"claim": claim.id, "seed": seed},
+            _Checked,
+        )
         for claim in sorted(claims, key=lambda claim: not claim.studies)
     ]
     if execution.workers is None and len(jobs) < _ENOUGH_TO_SHARE:

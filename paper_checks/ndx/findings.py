@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from labelnoise.experiments.suites.results import Choices, ChosenPair, Estimate, Finding
+from labelnoise.experiments.suites.results import Choices, ChosenPair, Estimate, Finding, shown
 from labelnoise.experiments.suites.statistics import overall
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
 from labelnoise.experiments.suites.trials import Trials
@@ -84,17 +84,13 @@ def judge(contrast: Contrast, cells: Sequence[Trials]) -> Finding | None:
     by_sign = {s: [r for r, gap in known.items() if sign_of(gap) == s] for s in (1, 0, -1)}
     verdict = "reproduced" if len(by_sign[1]) == len(gaps) else "inconclusive"
     if len(gaps) == 1:
-        detail = f"The paired difference is {describe(*known.values())} points."
+        (gap,) = known.values()
+        detail = f"The paired difference is {shown(gap, '+.1f')} points."
     else:
         lists = {"Clearly ahead of": by_sign[1], "Cannot be told from": by_sign[0]}
         lists |= {"Clearly behind": by_sign[-1], "Not run": [r for r in gaps if r not in known]}
         detail = " ".join(f"{lead}: {', '.join(names)}." for lead, names in lists.items() if names)
     return _finding(contrast.claim, "not reproduced" if by_sign[-1] else verdict, detail)
-
-
-def describe(gap: Estimate) -> str:
-    interval = "" if gap.low is None else f" ({gap.low:+.1f} to {gap.high:+.1f})"
-    return f"{gap.mean:+.1f}{interval}"
 
 
 def agreement(cells: Sequence[Trials], printed: Mapping[Key, float]) -> Finding | None:
