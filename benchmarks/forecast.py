@@ -1,12 +1,14 @@
 """The forecast from a run's first tenth, against the theorem's value and the last value seen.
 
 The runs are kept in the cache folder, and those whose data are missing are left out.
-`python benchmarks/forecast.py` also prints each forecast, and with `design` scores the design runs.
+`python benchmarks/forecast.py` also prints each forecast. With `design` it scores the design runs
+instead, and with the folder of a suite or a sweep, the runs that have finished there.
 """
 
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from forecast_runs import DESIGN, HELD_OUT
@@ -16,7 +18,7 @@ from labelnoise.cli.output import print_table
 from labelnoise.datasets.folders import cache_folder
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.forecasting.forecast import forecast_run
-from labelnoise.experiments.run_records import Run
+from labelnoise.experiments.run_records import RECORD_FILE, Run, finished_run
 from labelnoise.experiments.suites.runner import run_cells
 from labelnoise.experiments.suites.suite import Cell
 from labelnoise.simulate.intervals import Interval
@@ -76,12 +78,20 @@ def trained(cells: Sequence[Cell]) -> list[Run]:
     return [run for each in ran for run in each.trials().runs]
 
 
+def finished_in(folder: Path) -> list[Run]:
+    found = (finished_run(record.parent) for record in sorted(folder.rglob(RECORD_FILE)))
+    return [run for run in found if run]
+
+
 def measure() -> Iterator[Measurement]:
     return measurements(trained(HELD_OUT))
 
 
 if __name__ == "__main__":
-    finished = trained(DESIGN if "design" in sys.argv[1:] else HELD_OUT)
+    which = sys.argv[1] if sys.argv[1:] else "held-out"
+    cells = {"design": DESIGN, "held-out": HELD_OUT}.get(which)
+    if not (finished := trained(cells) if cells else finished_in(Path(which))):
+        sys.exit(f"No run has finished in {which}.")
     print_each(finished)
     for measured in measurements(finished):
         print(f"{measured.what}: {measured.result:.3g} {measured.unit}")
