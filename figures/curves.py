@@ -71,20 +71,24 @@ def curves(rows: Sequence[Row], references: Sequence[str]) -> Plot:
 
 
 def rise_and_collapse(suites: Mapping[str, SuiteResult], side_by_side: bool = False) -> Plot:
-    """Test accuracy without and with forward correction, in a panel for each titled suite."""
-    count = len(suites)
+    """Test accuracy without and with forward correction, in a panel for each titled suite.
+
+    A suite with several noises is shown under its first.
+    """
+    shown = {title: next(iter(result.places.values())) for title, result in suites.items()}
+    count = len(shown)
     shape = (1, count, 3.2, 3.8 * count) if side_by_side else (count, 1, 0.4 + 1.5 * count, 4.4)
     figure, grid = panels(*shape)
     names = {"none": "No correction", "forward": "Forward, true T"}
-    for axes, (title, result) in zip(grid.flat, suites.items(), strict=True):
-        for row in result.rows:
+    for axes, (title, rows) in zip(grid.flat, shown.items(), strict=True):
+        for row in rows:
             accuracy = 100 * np.array(row.curves["test_accuracy"])
             _band(axes, accuracy, names[row.method], _RESERVED[row.method])
         axes.set(title=title, ylabel="Test accuracy, %")
     for axes in grid[-1]:
         axes.set(xlabel="Epoch")
     legend_below(figure, 2)
-    wrong = np.mean([row.wrong_labels or 0 for each in suites.values() for row in each.rows])
+    wrong = np.mean([row.wrong_labels or 0 for rows in shown.values() for row in rows])
     caption = (
         f"With {wrong:.0%} of the labels wrong, accuracy rises, and then falls as the network "
         "memorizes them. Bands span the seeds."

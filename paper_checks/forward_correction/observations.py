@@ -73,4 +73,5 @@ def _findings(prediction: str) -> Iterator[tuple[str, TheoryFinding]]:
     digits = read_study("digits").studies.digits
     for result in filter(None, (*map(read_suite, MEMORIZING_SUITES), digits)):
         for place in result.theory:
-            yield from ((result.name, f) for f in place.findings if f.prediction == prediction)
+            name = f"{result.name}, {place.noise}" if len(result.theory) > 1 else result.name
+            yield from ((name, f) for f in place.findings if f.prediction == prediction)
