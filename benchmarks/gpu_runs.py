@@ -73,9 +73,12 @@ def check_device(plan: Plan) -> Document:
 
 
 def run_suite(name: str, plan: Plan, check: Document, deadline: float) -> bool:
-    """Whether the suite is finished and stored. Half a suite is never stored."""
+    """Whether the suite is finished and stored. Half a suite is never stored.
+
+    A stored run on stand-in data is kept only until this one can replace it.
+    """
     path = plan.results / name / RESULTS_FILE
-    if path.exists():
+    if path.exists() and not open_result(path.parent).on_stand_in_data:
         return True
     minutes = (deadline - time.monotonic()) / 60
     if minutes <= 0:

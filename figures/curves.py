@@ -71,11 +71,8 @@ def curves(rows: Sequence[Row], references: Sequence[str]) -> Plot:
 
 
 def rise_and_collapse(suites: Mapping[str, SuiteResult], side_by_side: bool = False) -> Plot:
-    """Test accuracy without and with forward correction, in a panel for each titled suite.
-
-    A suite with several noises is shown under its first.
-    """
-    shown = {title: next(iter(result.places.values())) for title, result in suites.items()}
+    """Test accuracy without and with forward correction, in a panel for each titled suite."""
+    shown = {title: result.rows for title, result in suites.items()}
     count = len(shown)
     shape = (1, count, 3.2, 3.8 * count) if side_by_side else (count, 1, 0.4 + 1.5 * count, 4.4)
     figure, grid = panels(*shape)
@@ -88,10 +85,11 @@ def rise_and_collapse(suites: Mapping[str, SuiteResult], side_by_side: bool = Fa
     for axes in grid[-1]:
         axes.set(xlabel="Epoch")
     legend_below(figure, 2)
-    wrong = np.mean([row.wrong_labels or 0 for rows in shown.values() for row in rows])
+    wrong = [rows[0].wrong_labels or 0 for rows in shown.values()]
+    extent = " to ".join(dict.fromkeys(f"{end(wrong):.0%}" for end in (min, max)))
     caption = (
-        f"With {wrong:.0%} of the labels wrong, accuracy rises, and then falls as the network "
-        "memorizes them. Bands span the seeds."
+        f"With {extent} of the labels wrong, accuracy rises, and then falls as the network "
+        "memorizes them. Bands span the seeds, where there are several."
     )
     return Plot("rise-and-collapse", figure, caption)
 

@@ -12,8 +12,8 @@ from labelnoise.figures.suite import curve_plots
 from labelnoise.paper_checks.results import Verification
 
 FIRST_SCREEN = {
-    "fc-narrow": "Narrow PreActResNet-18, reduced CIFAR-10",
-    "fc-collapse": "Small CNN, reduced CIFAR-10",
+    "fc-120": "PreActResNet-18, CIFAR-10",
+    "fc-narrow": "Narrowed ResNet, reduced CIFAR-10",
 }
 """The stored suites in the report's first figure, with their panels' titles."""
 
@@ -45,7 +45,11 @@ def verification_plots(results: Verification) -> dict[str, Iterable[Plot]]:
 def first_figure(
     suites: Mapping[str, SuiteResult], digits: SuiteResult, side_by_side: bool = False
 ) -> Plot:
-    runs = {title: suites[name] for name, title in FIRST_SCREEN.items() if name in suites}
+    runs = {
+        title + " (stand-in)" * suites[name].on_stand_in_data: suites[name]
+        for name, title in FIRST_SCREEN.items()
+        if name in suites
+    }
     return rise_and_collapse(runs | {"MLP, digits": digits}, side_by_side)
 
 

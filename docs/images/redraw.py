@@ -26,6 +26,7 @@ def rise_and_collapse() -> Plot:
 FIGURES: dict[str, Callable[[], Plot]] = {
     "rise-and-collapse.png": rise_and_collapse,
     "simplex.png": lambda: dynamics.simplex(STUDIES["simplex"](Context())),
+    "full-size.png": lambda: next(curve_plots(read_suite("fc-120"))),
     "narrow.png": lambda: next(curve_plots(read_suite("fc-narrow"))),
     "collapse.png": lambda: next(curve_plots(read_suite("fc-collapse"))),
     "never-memorized.png": lambda: next(race.never_memorized(read_suite("fc-race").theory)),

@@ -85,7 +85,10 @@ def print_suite(result: "SuiteResult") -> None:
     if result.view != "shares" and len(result.places) > 1:
         lines += [line(("mean", ""), each) for each in result.overall if each.mean is not None]
     used = [index for index, column in enumerate(zip(*lines, strict=True)) if any(column)]
-    typer.echo("Means over the seeds, with 95% intervals. Differences are paired.\n")
+    if max(row.trials for row in result.rows) == 1:
+        typer.echo("One seed. The 95% intervals leave out how runs vary from seed to seed.\n")
+    else:
+        typer.echo("Means over the seeds, with 95% intervals. Differences are paired.\n")
     print_table([header[i] for i in used], ([cells[i] for i in used] for cells in lines))
     for judged in result.theory:
         header = [f"{judged.dataset}, {judged.noise}", "Method", "Predicted", "Measured", "Verdict"]

@@ -17,9 +17,11 @@ RISE = "FC's best test accuracy is above NC's"
 FALL = "FC's test accuracy falls from its best epoch to its last"
 COLLAPSE = "FC's last test accuracy is NC's"
 
+# The first is the report's headline, so it is one that fits its labels, as the theorem assumes.
 MEMORIZING_SUITES = (
-    *stored_gpu_suites(),
     "fc-narrow",
+    *stored_gpu_suites(),
+    "fc-narrow-noises",
     "fc-off-diagonal",
     "fc-collapse",
     "fc-cifar10h",
@@ -74,4 +76,5 @@ def _findings(prediction: str) -> Iterator[tuple[str, TheoryFinding]]:
     for result in filter(None, (*map(read_suite, MEMORIZING_SUITES), digits)):
         for place in result.theory:
             name = f"{result.name}, {place.noise}" if len(result.theory) > 1 else result.name
+            name += ", stand-in data" * result.on_stand_in_data
             yield from ((name, f) for f in place.findings if f.prediction == prediction)

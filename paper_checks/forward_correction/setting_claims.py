@@ -97,8 +97,8 @@ CLAIMS: tuple[Claim, ...] = (
         weight="main",
         main_result="Rise and collapse",
         remark="The main text, its figures and its random matrices are not in the supplement. "
-        "The runs on handwritten digits and on parts of CIFAR-10 are small, and decide "
-        "nothing about the paper's own numbers.",
+        "The stored runs are smaller or shorter than the paper's, and decide nothing about its "
+        "own numbers.",
         studies=("digits",),
         stored_suites=(*observations.MEMORIZING_SUITES, "fc-fec"),
         observe=observations.rise_and_collapse,

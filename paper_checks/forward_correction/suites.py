@@ -115,12 +115,12 @@ _SMALL_CNN = {
     "epochs": 60,
     "milestones": (45,),
 }
-# The optimizer of appendix G, and the schedule of Figure 1 at an eighth of its length.
+# The optimizer of appendix G, and the schedule of Figure 1 at a tenth of its length.
 _NARROW_RESNET = PRESETS["cifar10-long"].paper | {
-    "width": 8,
-    "epochs": 100,
-    "milestones": (50, 75),
-    "train_size": 2500,
+    "width": 16,
+    "epochs": 80,
+    "milestones": (40, 60),
+    "train_size": 4000,
     "test_size": 1000,
     "margin_epoch": 10,
 }
@@ -202,10 +202,18 @@ SUITES = {
     ),
     "fc-narrow": _suite(
         "The paper's network, narrowed",
-        "A reduced run of the paper's Figure 1: PreActResNet-18 at an eighth of its width, with "
+        "A reduced run of the paper's Figure 1: PreActResNet-18 at a quarter of its width, with "
         "the paper's optimizer, on a subset of CIFAR-10 with no augmentation.",
         _nc_and_fc(_NARROW_RESNET | {"noise": "symmetric:0.5"}),
-        judge=against_the_theorem,
+        judge=against_the_race,
+    ),
+    "fc-narrow-noises": _suite(
+        "The narrowed network under the paper's other noises",
+        "The reduced run of fc-narrow, with flips between similar classes at 40%, and with a "
+        "random transition matrix for each of 50 groups of images.",
+        _nc_and_fc(_NARROW_RESNET | {"noise": "cifar10-pairs:0.4"})
+        + _nc_and_fc(_NARROW_RESNET | {"noise": "grouped:0.3"}),
+        judge=against_the_race,
     ),
     "fc-off-diagonal": _suite(
         "Column maxima off the diagonal",

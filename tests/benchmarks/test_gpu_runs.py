@@ -45,6 +45,12 @@ def test_the_stages_run_in_order_resume_and_are_picked_up_once_finished(rehearse
     assert stored.stored_gpu_suites() == ("fc-120", "fc-figure1")
     assert "passed the GPU check" in stored.read_suite("fc-figure1").notes[-1]
 
+    path = stored.RESULTS / "fc-120/results.json"
+    whole = path.read_text()
+    path.write_text(json.dumps(json.loads(whole) | {"notes": ["Stand-in data: blurred images."]}))
+    assert rehearse() == ["fc-120"]
+    assert path.read_text() == whole
+
 
 def test_nothing_is_trained_or_stored_after_a_failed_check(rehearse):
     rehearse.check_status = 1

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from labelnoise.figures.typeset import typeset
+from labelnoise.figures.verification import first_figure
+from labelnoise.paper_checks.forward_correction import observations
+from labelnoise.paper_checks.stored import read_suite
 from labelnoise.reports import redraw
 
 TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device=cpu", "--workers=1")
@@ -92,6 +95,8 @@ def test_a_reproduction_that_runs_out_of_time_says_so_and_then_resumes(
     assert means("--max-minutes", 0) == [False, False]
     assert "Time ran out" in (tmp_path / "report.html").read_text()
     assert means() == means("--max-minutes", 0) == [True, True]
+    printed = cli("reproduce", "fc-digits", *TINY, "--trials", 1, "--out", tmp_path).out
+    assert printed.startswith("One seed. The 95% intervals leave out")
 
 
 @pytest.mark.parametrize(
@@ -199,3 +204,16 @@ def test_an_edited_study_is_blamed_on_the_file(cli, tmp_path):
     del stored["studies"]["gain_loss"]["map"]
     (tmp_path / "results.json").write_text(json.dumps(stored))
     assert "was edited (at studies.gain_loss.map" in cli("figures", tmp_path).err
+
+
+def test_a_run_on_stand_in_data_is_named_so_wherever_it_is_shown(monkeypatch):
+    stored = read_suite("fc-120")
+
+    def shown(notes):
+        result = stored.changed(notes=notes)
+        monkeypatch.setattr(observations, "read_suite", lambda _: result)
+        title = first_figure({"fc-120": result}, stored).figure.axes[0].get_title()
+        return title, next(observations.vertices()).suite
+
+    assert all("stand-in" in each for each in shown(["Stand-in data: blurred images."]))
+    assert not any("stand-in" in each for each in shown(["Reduced: fewer trials."]))

@@ -258,6 +258,11 @@ class SuiteResult(Machine):
         return any(row.status in ("failed", "no data") for row in self.rows)
 
     @property
+    def on_stand_in_data(self) -> bool:
+        """Whether a note says that other data took the place of the suite's own."""
+        return any(note.startswith("Stand-in data:") for note in self.notes)
+
+    @property
     def command(self) -> str | None:
         """The command that repeats a paper's suite, with every reduction."""
         if not self.config:
