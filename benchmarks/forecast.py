@@ -2,7 +2,8 @@
 
 The runs are kept in the cache folder, and those whose data are missing are left out.
 `python benchmarks/forecast.py` also prints each forecast. With `design` it scores the design runs
-instead, and with the folder of a suite or a sweep, the runs that have finished there.
+instead, with the folder of a suite or a sweep, the runs that have finished there, and with one of
+CIFAR10_RESNETS, that suite's stored curves.
 """
 
 import sys
@@ -18,12 +19,20 @@ from labelnoise.cli.output import print_table
 from labelnoise.datasets.folders import cache_folder
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.forecasting.forecast import forecast_run
-from labelnoise.experiments.run_records import RECORD_FILE, Run, finished_run
+from labelnoise.experiments.run_records import (
+    RECORD_FILE,
+    DataRecord,
+    Run,
+    RunRecord,
+    finished_run,
+)
 from labelnoise.experiments.suites.runner import run_cells
 from labelnoise.experiments.suites.suite import Cell
+from labelnoise.paper_checks.stored import read_suite
 from labelnoise.simulate.intervals import Interval
 
 METRICS = {"train_clean_accuracy": "training accuracy", "test_accuracy": "test accuracy"}
+CIFAR10_RESNETS = ("fc-narrow", "fc-narrow-noises", "fc-120")
 
 
 @dataclass(frozen=True)
@@ -83,14 +92,38 @@ def finished_in(folder: Path) -> list[Run]:
     return [run for run in found if run]
 
 
+def stored_runs(suite: str) -> Iterator[Run]:
+    """A suite's results keep what a forecast reads of a run, though not its whole record."""
+    for row in read_suite(suite).rows:
+        for trial, predictions in enumerate(row.predictions):
+            data = DataRecord.model_construct(
+                classes=range(10), test_size=row.sizes.test, noise_rates=row.noise_rates[trial]
+            )
+            record = RunRecord.model_construct(
+                config=row.config,
+                data=data,
+                predictions=predictions,
+                slices=(row.ran_on,),
+                status="finished",
+            )
+            epochs = zip(*(by_trial[trial] for by_trial in row.curves.values()), strict=True)
+            history = [dict(zip(row.curves, epoch, strict=True)) for epoch in epochs]
+            yield Run.model_construct(record=record, history=history)
+
+
+def runs_of(which: str) -> list[Run]:
+    if cells := {"design": DESIGN, "held-out": HELD_OUT}.get(which):
+        return trained(cells)
+    return list(stored_runs(which)) if which in CIFAR10_RESNETS else finished_in(Path(which))
+
+
 def measure() -> Iterator[Measurement]:
     return measurements(trained(HELD_OUT))
 
 
 if __name__ == "__main__":
     which = sys.argv[1] if sys.argv[1:] else "held-out"
-    cells = {"design": DESIGN, "held-out": HELD_OUT}.get(which)
-    if not (finished := trained(cells) if cells else finished_in(Path(which))):
+    if not (finished := runs_of(which)):
         sys.exit(f"No run has finished in {which}.")
     print_each(finished)
     for measured in measurements(finished):
