@@ -59,6 +59,7 @@ class Row(MethodMean):
     Attributes:
         predicted: The accuracy that the theory gives, for a simulation.
         chosen: For each trial, the settings that its noisy validation labels chose.
+        cpu_seconds: The mean for a trial. A job that was resumed counts only its last slice.
         curves: Each metric by trial and epoch. A search has them for its first trial only.
         predictions: What the theorems give for the training set of each trial that has curves.
         stopped: The test accuracy at the epoch that held-out noisy labels choose.
