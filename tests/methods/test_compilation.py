@@ -1,5 +1,6 @@
 """Only tracing runs here, since making kernels takes seconds. test_training.py makes some."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -9,8 +10,10 @@ from torch import nn
 import labelnoise
 from labelnoise.experiments.run_records import read_record
 from labelnoise.methods.training.compilation import Compiler, NotCompiledWarning
+from labelnoise.methods.training.devices import CPU
 
 LIMIT = 2
+COMPILED = replace(CPU, compile=True)
 
 
 @pytest.fixture
@@ -27,19 +30,19 @@ def without_a_compiler(graph, inputs):
 def test_each_run_of_a_process_is_compiled_however_many_came_before(compile_with):
     compile_with("eager")
     for width in range(2, LIMIT + 4):
-        compiler = Compiler(True, cuda_graphs=False)
-        compiler(nn.Linear(width, 2), torch.ones(2, width))
+        compiler = Compiler(COMPILED)
+        compiler.train(nn.Linear(width, 2), torch.ones(2, width))
         assert compiler.compiled
 
 
 def test_a_run_with_too_many_shapes_says_that_it_is_no_longer_compiled(compile_with):
     compile_with("eager")
-    compiler, network = Compiler(True, cuda_graphs=False), nn.Linear(2, 2)
+    compiler, network = Compiler(COMPILED), nn.Linear(2, 2)
     for rows in range(LIMIT):
-        compiler(network, torch.ones(2 + rows, 2))
+        compiler.train(network, torch.ones(2 + rows, 2))
     with pytest.warns(NotCompiledWarning, match="limit"):
-        compiler(network, torch.ones(9, 2))
-    compiler(network, torch.ones(2, 2))
+        compiler.train(network, torch.ones(9, 2))
+    compiler.train(network, torch.ones(2, 2))
     assert not compiler.compiled
 
 
@@ -63,4 +66,35 @@ def test_without_a_compiler_a_run_warns_trains_and_records_the_truth(compile_wit
 def test_a_networks_own_error_is_not_blamed_on_the_compiler(compile_with):
     compile_with("eager")
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
-        Compiler(True, cuda_graphs=False)(nn.Linear(3, 2), torch.ones(2, 4))
+        Compiler(COMPILED).train(nn.Linear(3, 2), torch.ones(2, 4))
+
+
+@pytest.fixture
+def shapes_compiled(compile_with):
+    shapes = []
+
+    def count(graph, inputs):
+        shapes.append(next(tuple(x.shape) for x in inputs if not isinstance(x, nn.Parameter)))
+        return graph
+
+    torch.compiler.reset()
+    compile_with(count)
+    return shapes
+
+
+def test_the_short_last_batch_of_an_epoch_is_not_compiled(shapes_compiled):
+    compiler, network = Compiler(COMPILED), nn.Linear(2, 2)
+    for rows in (8, 8, 3, 8):
+        compiler.train(network, torch.ones(rows, 2))
+    assert shapes_compiled == [(8, 2)]
+    assert compiler.compiled
+
+
+def test_replayed_runs_reuse_each_others_code_however_many_shapes_they_have(shapes_compiled):
+    widths = range(2, LIMIT + 4)
+    for width in [*widths, *widths]:
+        compiler, network = Compiler(replace(COMPILED, replay=True)), nn.Linear(width, 2)
+        inputs = torch.ones(2, width)
+        assert torch.equal(compiler.train(network, inputs), network(inputs))
+        assert compiler.compiled
+    assert shapes_compiled == [(2, width) for width in widths]

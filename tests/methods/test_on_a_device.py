@@ -61,7 +61,7 @@ def without_what_meta_lacks(monkeypatch):
     """It has no fused optimizer and no autocast."""
     monkeypatch.setattr(
         "labelnoise.methods.training.loop._make_optimizer",
-        lambda networks, _: torch.optim.SGD(networks.parameters()),
+        lambda networks, *_: torch.optim.SGD(networks.parameters()),
     )
     monkeypatch.setattr(Backend, "autocast", lambda _: torch.autocast("cpu", enabled=False))
 

@@ -12,13 +12,17 @@ from torch.nn import functional
 
 import labelnoise
 from labelnoise.experiments.run_records import read_record
+from labelnoise.experiments.suites.stored import open_result
 from labelnoise.methods.algorithms import peer
 from labelnoise.methods.algorithms.registry import METHODS
+from labelnoise.methods.algorithms.supervised import Supervised
+from labelnoise.methods.training.steps import NotReplayedWarning
 
 GPU = "cuda"
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"),
     pytest.mark.filterwarnings("error::labelnoise.methods.training.compilation.NotCompiledWarning"),
+    pytest.mark.filterwarnings("error::labelnoise.methods.training.steps.NotReplayedWarning"),
 ]
 
 SETTINGS = {"noise": "symmetric:0.2", "epochs": 3, "batch_size": 32, "progress": False}
@@ -67,7 +71,43 @@ def test_a_paused_run_goes_on_on_either_device(tmp_path, devices):
     assert len(step_losses(devices[0], out=tmp_path, max_minutes=0, **settings)) == 1
     resumed = step_losses(devices[1], out=tmp_path, **settings)
     assert resumed == pytest.approx(step_losses("cpu", **settings), rel=ROUNDING["cnn"])
-    assert [each.compiled for each in read_record(tmp_path).slices] == [d == GPU for d in devices]
+    fast = [each.compiled and each.replayed for each in read_record(tmp_path).slices]
+    assert fast == [device == GPU for device in devices]
+
+
+def test_adamw_and_a_falling_rate_are_replayed_as_on_the_cpu():
+    settings = {"optimizer": "adamw", "learning_rate": 0.003, "milestones": (1,)}
+    on_cpu, on_gpu = (step_losses(device, **settings) for device in ("cpu", GPU))
+    assert on_gpu == pytest.approx(on_cpu, rel=ROUNDING["mlp"])
+
+
+@pytest.mark.parametrize("fault", ["differs", "could not be recorded"])
+def test_a_step_that_cannot_be_replayed_is_taken_plainly(monkeypatch, fault):
+    def corrected(method, logits, rows):
+        method.calls = getattr(method, "calls", 0) + 1
+        losses = method.criterion(logits, rows)
+        if fault == "differs":
+            return losses.mean() * (1 + 1e3 * (method.calls == 2 and logits.is_cuda))
+        return losses.mean() + 0 * losses.max().item()
+
+    monkeypatch.setattr(Supervised, "corrected", corrected)
+    with pytest.warns(NotReplayedWarning, match=fault):
+        on_gpu = step_losses(GPU)
+    assert on_gpu == pytest.approx(step_losses("cpu"), rel=ROUNDING["mlp"])
+    assert torch.rand(1, device=GPU) < 1
+
+
+def test_runs_that_share_the_gpu_end_as_each_does_alone(tmp_path):
+    def run(runs_per_gpu):
+        out = tmp_path / str(runs_per_gpu)
+        settings = SETTINGS | {"precision": "float32", "runs_per_gpu": runs_per_gpu, "out": out}
+        labelnoise.compare(["none", "forward", "mixup"], "digits", seeds=1, **settings)
+        return open_result(out).rows
+
+    for alone, shared in zip(run(1), run(3), strict=True):
+        assert [(each.runs_at_once, each.replayed) for each in shared.sittings[0]] == [(3, True)]
+        losses = alone.curves["step_loss"][0]
+        assert shared.curves["step_loss"][0] == pytest.approx(losses, rel=ROUNDING["mlp"])
 
 
 def test_a_users_network_and_loss_train_in_bfloat16():

@@ -89,10 +89,10 @@ def test_mixup_weighs_each_label_as_it_weighs_that_labels_input():
     trainer.networks[0].register_forward_hook(
         lambda _, inputs, logits: seen.append((logits, inputs[0]))
     )
-    loss = next(method.losses(trainer, 1, np.random.default_rng(0)))
+    loss = trainer.run_epoch(1)
     logits, mixed = seen[0]
     assert 0 < mixed.min() < 0.49
-    assert loss.item() == pytest.approx(nn.functional.cross_entropy(logits, mixed).item())
+    assert loss == pytest.approx(nn.functional.cross_entropy(logits, mixed).item())
 
 
 def test_batched_crops_match_slicing_one_image_at_a_time():

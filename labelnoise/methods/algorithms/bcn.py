@@ -36,5 +36,7 @@ class BCN(Supervised):
 
 
 METHODS = by_name(
-    MethodSpec("bcn", BCN, {"asymmetry": (0.5, 1.0, 2.0)}, warm_up=0.2, two_classes=True)
+    MethodSpec(
+        "bcn", BCN, {"asymmetry": (0.5, 1.0, 2.0)}, warm_up=0.2, two_classes=True, replays=True
+    )
 )

@@ -18,6 +18,7 @@ from labelnoise.methods.ndx.loss import NDXLoss
 from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.inputs import as_rows
 from labelnoise.methods.training.loop import Method, Trainer
+from labelnoise.methods.training.steps import Step
 from labelnoise.storage.extras import import_extra
 from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.registry import LOSSES
@@ -54,7 +55,7 @@ class Fitted(Method):
     def network(self, make_model: Callable[[], nn.Module]) -> nn.Module:
         return _LastVariant(self.logits)
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         return iter(())
 
 

@@ -1,6 +1,7 @@
 """Co-teaching+ (Yu et al., 2019)."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from labelnoise.methods.algorithms.spec import MethodSpec, Share, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import Supervised, at_labels
 from labelnoise.methods.training.loop import Trainer
+from labelnoise.methods.training.steps import Step
 
 _RAMP_EPOCHS = 10
 
@@ -29,11 +31,17 @@ class CoteachingPlus(Supervised):
         super().__init__(data, warmup_epochs=warmup_epochs)
         self.forget_rate = forget_rate
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         kept_share = 1 - self.forget_rate * min(1, (epoch - 1) / (_RAMP_EPOCHS - 1))
         for inputs, rows in self.batches(trainer, rng):
-            logits = torch.stack([trainer.forward(inputs, network) for network in (0, 1)])
-            yield cross_update(logits, self.labels[rows], kept_share, epoch > self.warmup_epochs)
+            # A share in float32 could round a batch's count differently.
+            yield Step(self._loss, inputs, rows, Fraction(kept_share), epoch > self.warmup_epochs)
+
+    def _loss(
+        self, trainer: Trainer, inputs: Tensor, rows: Tensor, kept: Fraction, disagreeing: bool
+    ) -> Tensor:
+        logits = torch.stack([trainer.forward(inputs, network) for network in (0, 1)])
+        return cross_update(logits, self.labels[rows], float(kept), disagreeing)
 
 
 def cross_update(logits: Tensor, labels: Tensor, kept_share: float, disagreeing: bool) -> Tensor:
@@ -48,4 +56,4 @@ def cross_update(logits: Tensor, labels: Tensor, kept_share: float, disagreeing:
     return (losses * chosen_by_the_other / count.to(losses.dtype)).sum(dim=(0, -1))
 
 
-METHODS = by_name(MethodSpec("coteaching", CoteachingPlus))
+METHODS = by_name(MethodSpec("coteaching", CoteachingPlus, replays=True))

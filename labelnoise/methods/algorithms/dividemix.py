@@ -18,6 +18,7 @@ from labelnoise.methods.algorithms.spec import MethodSpec, Share, TrainingSet, b
 from labelnoise.methods.algorithms.supervised import Supervised
 from labelnoise.methods.training.inputs import upload
 from labelnoise.methods.training.loop import Trainer
+from labelnoise.methods.training.steps import Step
 from labelnoise.storage.records import Settings
 from labelnoise.theory.probability import Array
 
@@ -100,7 +101,7 @@ class DivideMix(Supervised):
         self.balanced_batches, self.labelled_only = balanced_batches, labelled_only
         self.register_buffer("recent_losses", torch.zeros(2, loss_history, len(data.labels)))
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         since_warmup = epoch - 1 - self.warmup_epochs
         if since_warmup < 0:
             passes = [self._warm_up(trainer, network, rng) for network in (0, 1)]
@@ -120,16 +121,17 @@ class DivideMix(Supervised):
         labels = self.data.labels.reshape(len(self.rows), -1)[:, 0]
         return balanced_sample(labels, self.data.classes, self.balanced_batches * batch_size, rng)
 
-    def _warm_up(
-        self, trainer: Trainer, network: int, rng: np.random.Generator
-    ) -> Iterator[Tensor]:
+    def _warm_up(self, trainer: Trainer, network: int, rng: np.random.Generator) -> Iterator[Step]:
         size = 2 * trainer.optimization.batch_size
         for inputs, rows in self.batches(trainer, rng, size, self._epoch_rows(size, rng)):
-            logits = trainer.forward(inputs, network)
-            losses = self.criterion(logits, rows)
-            if self.confidence_penalty:
-                losses = losses + (logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1)
-            yield losses.mean()
+            yield Step(self._warm_up_loss, network, inputs, rows)
+
+    def _warm_up_loss(self, trainer: Trainer, network: int, inputs: Tensor, rows: Tensor) -> Tensor:
+        logits = trainer.forward(inputs, network)
+        losses = self.criterion(logits, rows)
+        if self.confidence_penalty:
+            losses = losses + (logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1)
+        return losses.mean()
 
     def _judge(
         self, trainer: Trainer, network: int, since_warmup: int, rng: np.random.Generator
@@ -153,7 +155,7 @@ class DivideMix(Supervised):
         trust: Array,
         since_warmup: int,
         rng: np.random.Generator,
-    ) -> Iterator[Tensor]:
+    ) -> Iterator[Step]:
         device = trainer.backend.device
         trusted = trust > self.clean_threshold
         size = min(trainer.optimization.batch_size, int(trusted.sum()))
@@ -169,25 +171,39 @@ class DivideMix(Supervised):
         rows = upload(judged[labelled], device).view(steps, size)
         weights = upload(trust[labelled].astype(np.float32), device).view(steps, size, 1)
         partners = upload(rng.permuted(np.tile(np.arange(4 * size), (steps, 1)), axis=1), device)
-        kept = slice(2 * size if self.labelled_only else None)
-
         for step, batch in enumerate(zip(*views, strict=True)):
-            inputs = torch.cat(batch)
-            targets = self._targets(trainer, network, batch, rows[step], weights[step])
             draw = float(rng.beta(self.mixup_alpha, self.mixup_alpha))
-            own, partner = max(draw, 1 - draw), partners[step, kept]
-            logits = trainer.forward(torch.lerp(inputs[partner], inputs[kept], own), network)
             ramp = min(1.0, (since_warmup + step / steps) / _RAMP_EPOCHS)
-            mixed_targets = torch.lerp(targets[partner], targets[kept], own)
-            yield mix_match_loss(logits, mixed_targets, 2 * size, ramp * self.lambda_u)
+            drawn = torch.cat(batch), rows[step], weights[step], partners[step], max(draw, 1 - draw)
+            yield Step(self._mixed_loss, network, *drawn, ramp * self.lambda_u)
+
+    def _mixed_loss(
+        self,
+        trainer: Trainer,
+        network: int,
+        views: Tensor,
+        rows: Tensor,
+        trust: Tensor,
+        partners: Tensor,
+        own_weight: float,
+        lambda_u: float,
+    ) -> Tensor:
+        targets = self._targets(trainer, network, views.chunk(4), rows, trust)
+        kept = slice(2 * len(rows) if self.labelled_only else None)
+        mixed_views, mixed_targets = (
+            torch.lerp(each[partners[kept]], each[kept], own_weight) for each in (views, targets)
+        )
+        logits = trainer.forward(mixed_views, network)
+        return mix_match_loss(logits, mixed_targets, 2 * len(rows), lambda_u)
 
     def _targets(
         self, trainer: Trainer, network: int, views: tuple[Tensor, ...], rows: Tensor, trust: Tensor
     ) -> Tensor:
         """Refined labels for the two labelled views, and guessed ones for the two unlabelled."""
+        full = len(rows) == trainer.optimization.batch_size
 
         def mean_output(networks: tuple[int, ...], inputs: tuple[Tensor, ...]) -> Tensor:
-            outputs = [trainer.infer(x, i).softmax(dim=1) for i in networks for x in inputs]
+            outputs = [trainer.infer(x, i, full).softmax(dim=1) for i in networks for x in inputs]
             return torch.stack(outputs).mean(dim=0)
 
         trainer.networks[1 - network].eval()
@@ -242,5 +258,6 @@ METHODS = by_name(
         origin="DivideMix",
         repeated_labels=True,
         stacks=False,
+        replays=True,
     )
 )

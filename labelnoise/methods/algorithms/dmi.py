@@ -11,6 +11,7 @@ from torch.nn import functional
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import Supervised
 from labelnoise.methods.training.loop import Trainer
+from labelnoise.methods.training.steps import Step
 
 _RIDGE = 1e-12
 
@@ -25,13 +26,13 @@ class DMI(Supervised):
     def __init__(self, data: TrainingSet, *, warmup_epochs: NonNegativeInt = 10) -> None:
         super().__init__(data, warmup_epochs=warmup_epochs)
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         if trainer.optimization.batch_size < self.data.classes:
             raise ValueError(
                 f"batch_size is {trainer.optimization.batch_size}, but DMI needs room for all "
                 f"{self.data.classes} classes in a batch. Raise it."
             )
-        return super().losses(trainer, epoch, rng)
+        return super().steps(trainer, epoch, rng)
 
     def corrected(self, logits: Tensor, rows: Tensor) -> Tensor:
         classes = self.data.classes

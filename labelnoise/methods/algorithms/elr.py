@@ -36,4 +36,4 @@ class ELR(Supervised):
         return (self.cross_entropy(logits, rows) + self.lam * (-agreement).log1p()).mean(dim=-1)
 
 
-METHODS = by_name(MethodSpec("elr", ELR, {"lam": (1.0, 3.0, 7.0)}))
+METHODS = by_name(MethodSpec("elr", ELR, {"lam": (1.0, 3.0, 7.0)}, replays=True))

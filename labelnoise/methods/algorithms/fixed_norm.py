@@ -32,5 +32,12 @@ class FixedNorm(Supervised):
 
 
 METHODS = by_name(
-    MethodSpec("forward-fixed-norm", FixedNorm, loss=LOSSES["forward"], corrects=True, stacks=False)
+    MethodSpec(
+        "forward-fixed-norm",
+        FixedNorm,
+        loss=LOSSES["forward"],
+        corrects=True,
+        stacks=False,
+        replays=True,
+    )
 )

@@ -169,9 +169,9 @@ def _features_and_posteriors(trainer: Trainer, data: TrainingSet) -> tuple[Array
     with layers[-1].register_forward_pre_hook(
         lambda _, inputs: seen.append(cast(Tensor, inputs[0]).cpu())
     ):
-        logits = trainer.predict(data.inputs).cpu()
+        logits = trainer.predict(data.inputs, compile=False).cpu()
     features = torch.cat(seen, dim=-2).expand(*logits.shape[:-1], -1)
     return features.double().numpy(), logits.double().softmax(dim=-1).numpy()
 
 
-METHODS = by_name(MethodSpec("ptd", PTD), MethodSpec("bltm", BLTM))
+METHODS = by_name(MethodSpec("ptd", PTD, replays=True), MethodSpec("bltm", BLTM, replays=True))

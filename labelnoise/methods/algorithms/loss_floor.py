@@ -44,7 +44,7 @@ def entropy_behind_labels(matrices: Array) -> Array:
 
 METHODS = by_name(
     *(
-        MethodSpec(name, partial(LossFloor, loss), loss=loss, corrects=True)
+        MethodSpec(name, partial(LossFloor, loss), loss=loss, corrects=True, replays=True)
         for name, loss in (("floor", CROSS_ENTROPY), ("forward-floor", LOSSES["forward"]))
     )
 )

@@ -12,6 +12,7 @@ from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion, Supervised
 from labelnoise.methods.training.encoders import DEFAULT_ENCODER, FINE_TUNING, PRETRAINED_MODELS
 from labelnoise.methods.training.loop import Trainer
+from labelnoise.methods.training.steps import Step
 from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
@@ -34,13 +35,15 @@ class Mixup(Supervised):
         super().__init__(data, Criterion(data, loss))
         self.alpha = mixup_alpha
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         for inputs, rows in self.batches(trainer, rng):
-            # The batch is already shuffled, so the next example is a random partner.
-            weight = float(rng.beta(self.alpha, self.alpha))
-            logits = trainer.forward(torch.lerp(inputs.roll(1, 0), inputs, weight))
-            own, partner = self.criterion(logits, rows), self.criterion(logits, rows.roll(1))
-            yield torch.lerp(partner, own, weight).mean(dim=-1)
+            yield Step(self._mixed_loss, inputs, rows, float(rng.beta(self.alpha, self.alpha)))
+
+    def _mixed_loss(self, trainer: Trainer, inputs: Tensor, rows: Tensor, weight: float) -> Tensor:
+        # The batch is already shuffled, so the next example is a random partner.
+        logits = trainer.forward(torch.lerp(inputs.roll(1, 0), inputs, weight))
+        own, partner = self.criterion(logits, rows), self.criterion(logits, rows.roll(1))
+        return torch.lerp(partner, own, weight).mean(dim=-1)
 
 
 def _on_frozen_features(chosen: Settings) -> Settings:
@@ -60,10 +63,11 @@ _with_correction = partial(
     loss=LOSSES["forward"],
     corrects=True,
     repeated_labels=True,
+    replays=True,
 )
 
 METHODS = by_name(
-    MethodSpec("mixup", partial(Mixup, CROSS_ENTROPY), repeated_labels=True),
+    MethodSpec("mixup", partial(Mixup, CROSS_ENTROPY), repeated_labels=True, replays=True),
     _with_correction("fec", defaults=_on_frozen_features, models=("linear",)),
     _with_correction("jec", defaults=_fine_tuned, models=tuple(PRETRAINED_MODELS)),
 )

@@ -37,4 +37,6 @@ class NDX(Supervised):
         return self.criterion(logits, rows, noisy_posterior=estimate).mean(dim=-1)
 
 
-METHODS = by_name(MethodSpec("ndx", NDX, _LOSS.grid, warm_up=0.2, loss=_LOSS, two_classes=True))
+METHODS = by_name(
+    MethodSpec("ndx", NDX, _LOSS.grid, warm_up=0.2, loss=_LOSS, two_classes=True, replays=True)
+)

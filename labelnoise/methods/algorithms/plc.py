@@ -10,6 +10,7 @@ from torch import Tensor
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import Supervised, at_labels
 from labelnoise.methods.training.loop import Trainer
+from labelnoise.methods.training.steps import Step
 
 _REMEMBERED_EPOCHS = 5
 _FIRST_THRESHOLD, _THRESHOLD_STEP, _LAST_THRESHOLD = 0.3, 0.1, 0.9
@@ -34,14 +35,16 @@ class PLC(Supervised):
         self.register_buffer("recent", torch.zeros(_REMEMBERED_EPOCHS, *shape, data.classes))
         self.register_buffer("threshold", torch.full((*data.members, 1), _FIRST_THRESHOLD))
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         if epoch > max(self.warmup_epochs, 1):
             self.relabel()
-        this_epoch = self.recent[epoch % _REMEMBERED_EPOCHS]
         for inputs, rows in self.batches(trainer, rng):
-            log_p = trainer.forward(inputs).log_softmax(dim=-1)
-            this_epoch[..., rows, :] = log_p.detach().exp()
-            yield -at_labels(log_p, self.current[..., rows]).mean(dim=-1)
+            yield Step(self._loss_remembering, inputs, rows, epoch % _REMEMBERED_EPOCHS)
+
+    def _loss_remembering(self, trainer: Trainer, inputs: Tensor, rows: Tensor, at: int) -> Tensor:
+        log_p = trainer.forward(inputs).log_softmax(dim=-1)
+        self.recent[at][..., rows, :] = log_p.detach().exp()
+        return -at_labels(log_p, self.current[..., rows]).mean(dim=-1)
 
     def relabel(self) -> None:
         belief = self.recent.sum(dim=0)
@@ -52,4 +55,4 @@ class PLC(Supervised):
         self.threshold = (self.threshold + _THRESHOLD_STEP * settled).clamp(max=_LAST_THRESHOLD)
 
 
-METHODS = by_name(MethodSpec("plc", PLC))
+METHODS = by_name(MethodSpec("plc", PLC, replays=True))

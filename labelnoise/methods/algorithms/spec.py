@@ -70,6 +70,8 @@ class MethodSpec:
         oracle: It needs the clean labels.
         repeated_labels: It can use several labels for each example.
         stacks: It can train a stack of networks.
+        replays: A step draws no random numbers, reads no value back and changes nothing in Python.
+            So a GPU may record one step and replay it for the rest of the epoch.
         given: The parameters that were written after its name.
     """
 
@@ -87,6 +89,7 @@ class MethodSpec:
     oracle: bool = False
     repeated_labels: bool = False
     stacks: bool = True
+    replays: bool = False
     given: Mapping[str, Any] = field(default_factory=dict)
 
     @property

@@ -14,6 +14,7 @@ from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.losses.per_example import PerExampleLoss
 from labelnoise.methods.training.inputs import shuffled_batches
 from labelnoise.methods.training.loop import Method, Trainer
+from labelnoise.methods.training.steps import Step
 from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
@@ -82,15 +83,19 @@ class Supervised(Method):
     def labels(self) -> Tensor:
         return self.cross_entropy.labels
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         if epoch == self.warmup_epochs + 1:
             self.after_warm_up(trainer)
         for inputs, rows in self.batches(trainer, rng):
-            logits = trainer.forward(inputs)
-            if epoch > self.warmup_epochs:
-                yield self.corrected(logits, rows)
-            else:
-                yield self.cross_entropy(logits, rows).mean(dim=-1)
+            yield Step(self.batch_loss, inputs, rows, epoch <= self.warmup_epochs)
+
+    def batch_loss(
+        self, trainer: Trainer, inputs: Tensor, rows: Tensor, warming_up: bool
+    ) -> Tensor:
+        logits = trainer.forward(inputs)
+        if warming_up:
+            return self.cross_entropy(logits, rows).mean(dim=-1)
+        return self.corrected(logits, rows)
 
     def after_warm_up(self, trainer: Trainer) -> None:
         """Estimate whatever the correction needs from the warmed-up network."""
@@ -142,6 +147,7 @@ def method_of(loss: Loss) -> MethodSpec:
         corrects=loss.corrects,
         repeated_labels=True,
         stacks=loss.function is None,
+        replays=loss.function is None,
     )
 
 
@@ -159,6 +165,6 @@ def _ideal_selection(data: TrainingSet) -> Method:
 
 
 METHODS = by_name(
-    MethodSpec("none", Supervised, loss=CROSS_ENTROPY, repeated_labels=True),
-    MethodSpec("selection", _ideal_selection, oracle=True),
+    MethodSpec("none", Supervised, loss=CROSS_ENTROPY, repeated_labels=True, replays=True),
+    MethodSpec("selection", _ideal_selection, oracle=True, replays=True),
 )

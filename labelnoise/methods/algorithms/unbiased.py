@@ -21,5 +21,11 @@ def unbiased(data: TrainingSet, *, rho_plus: Share = 0.2, rho_minus: Share = 0.2
 
 
 METHODS = by_name(
-    MethodSpec("unbiased", unbiased, {"rho_plus": _RATES, "rho_minus": _RATES}, two_classes=True)
+    MethodSpec(
+        "unbiased",
+        unbiased,
+        {"rho_plus": _RATES, "rho_minus": _RATES},
+        two_classes=True,
+        replays=True,
+    )
 )

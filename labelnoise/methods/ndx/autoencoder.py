@@ -12,6 +12,7 @@ from labelnoise.methods.arguments import check_count, check_number
 from labelnoise.methods.ndx.difficulty import UnsupervisedDifficulty
 from labelnoise.methods.training.inputs import InMemory
 from labelnoise.methods.training.loop import Method, Optimization, Trainer
+from labelnoise.methods.training.steps import Step
 from labelnoise.theory.probability import Array
 
 _ACTIVATION_RANGE = (1e-6, 1 - 1e-6)
@@ -36,15 +37,16 @@ class _SparseReconstruction(Method):
         super().__init__()
         self.inputs, self.activation, self.penalty = inputs, activation, penalty
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        order, width = rng.permutation(len(self.inputs)), self.inputs.shape[0]
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
+        order = rng.permutation(len(self.inputs))
         for inputs in self.inputs.batches(order, trainer.optimization.batch_size):
-            rebuilt, code = trainer.forward(inputs).tensor_split([width], dim=1)
-            on, target = code.mean(dim=0).clamp(*_ACTIVATION_RANGE), self.activation
-            divergence = (
-                target * (target / on).log() + (1 - target) * ((1 - target) / (1 - on)).log()
-            )
-            yield (rebuilt - inputs).square().mean() + self.penalty * divergence.mean()
+            yield Step(self._loss, inputs)
+
+    def _loss(self, trainer: Trainer, inputs: Tensor) -> Tensor:
+        rebuilt, code = trainer.forward(inputs).tensor_split([self.inputs.shape[0]], dim=1)
+        on, target = code.mean(dim=0).clamp(*_ACTIVATION_RANGE), self.activation
+        divergence = target * (target / on).log() + (1 - target) * ((1 - target) / (1 - on)).log()
+        return (rebuilt - inputs).square().mean() + self.penalty * divergence.mean()
 
 
 class AutoencoderDifficulty(

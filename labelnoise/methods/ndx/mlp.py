@@ -14,6 +14,7 @@ from labelnoise.methods.arguments import check_choice, check_count, check_number
 from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.loop import Method, Optimization, Trainer
 from labelnoise.methods.training.stacks import StackedLinear
+from labelnoise.methods.training.steps import Step
 from labelnoise.theory.probability import Array
 
 _PREDICTION_BATCH = 2048
@@ -60,20 +61,23 @@ class NDXTraining(Method):
         counts = task.row_counts()
         self.row_weights = torch.tensor(counts / counts.mean(axis=-1, keepdims=True)).float()
 
-    def losses(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    def steps(self, trainer: Trainer, epoch: int, rng: np.random.Generator) -> Iterator[Step]:
         count = len(self.signs)
         # Equal batches, because a last batch of a few rows would take a full, noisy step.
         batch_count = math.ceil(count / trainer.optimization.batch_size)
         for rows in np.array_split(rng.permutation(count), batch_count):
-            scores = trainer.forward(self.features[rows])
-            signs = self.signs[rows].expand_as(scores).flatten()
-            if epoch <= self.task.warm_up:
-                losses = self.task.loss.warm_up(scores.flatten(), signs)
-            else:
-                losses = self.task.loss(scores.flatten(), signs, **self._estimates(scores, rows))
-            fit = (losses.view_as(scores) * self.row_weights[..., rows]).mean(dim=-1).sum()
-            reliance = trainer.networks[0].get_parameter("layers.0.weight").norm(dim=-1).sum()
-            yield fit + self.input_penalty / math.sqrt(count) * reliance
+            yield Step(self._loss, rows, epoch <= self.task.warm_up)
+
+    def _loss(self, trainer: Trainer, rows: Array, warming_up: bool) -> Tensor:
+        scores = trainer.forward(self.features[rows])
+        signs = self.signs[rows].expand_as(scores).flatten()
+        if warming_up:
+            losses = self.task.loss.warm_up(scores.flatten(), signs)
+        else:
+            losses = self.task.loss(scores.flatten(), signs, **self._estimates(scores, rows))
+        fit = (losses.view_as(scores) * self.row_weights[..., rows]).mean(dim=-1).sum()
+        reliance = trainer.networks[0].get_parameter("layers.0.weight").norm(dim=-1).sum()
+        return fit + self.input_penalty / math.sqrt(len(self.signs)) * reliance
 
     def _estimates(self, scores: Tensor, rows: Array) -> dict[str, Tensor]:
         by_fold: dict[str, Any] = {}

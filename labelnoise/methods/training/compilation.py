@@ -6,27 +6,47 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from labelnoise.methods.training.devices import Backend
+
+_ANY_NUMBER_OF_SHAPES = {"recompile_limit": 10**6, "accumulated_recompile_limit": 10**6}
+
 
 class NotCompiledWarning(UserWarning):
     """Compilation was asked for, and the network trains without it."""
 
 
 class Compiler:
-    """Runs one trainer's networks. `compiled` says whether every pass so far was compiled."""
+    """Runs one trainer's networks. `compiled` says whether all that was to be compiled was."""
 
-    def __init__(self, enabled: bool, cuda_graphs: bool) -> None:
+    def __init__(self, backend: Backend) -> None:
         self.compiled = False
-        self._enabled, self._mode = enabled, "reduce-overhead" if cuda_graphs else None
+        self._enabled, self._replayed = backend.compile, backend.replay
+        # Where whole steps cannot be recorded, torch at least records the network's passes.
+        self._own_graphs = backend.device.type == "cuda" and not backend.replay
+        self._largest_batch = 0
         self._forward: Callable[[nn.Module, Tensor], tuple[bool, Tensor]] | None = None
 
-    def __call__(self, network: nn.Module, inputs: Tensor) -> Tensor:
+    def train(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        """An epoch's short last batch stays plain, since each shape is compiled anew."""
+        self._largest_batch = max(self._largest_batch, len(inputs))
+        return self._run(network, inputs) if len(inputs) == self._largest_batch else network(inputs)
+
+    def infer(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        """Compiled only where steps are replayed, since torch's own graphs overwrite outputs."""
+        return self._run(network, inputs) if self._replayed else network(inputs)
+
+    def begin_step(self) -> None:
+        """Let a CUDA graph overwrite the outputs of the step before."""
+        if self._enabled and self._own_graphs:
+            torch.compiler.cudagraph_mark_step_begin()
+
+    def _run(self, network: nn.Module, inputs: Tensor) -> Tensor:
         if not self._enabled:
             return network(inputs)
         try:
             self.compiled, logits = self._try_compiled(network, inputs)
-        except (
-            Exception
-        ) as error:  # Without Triton or a C compiler, its type depends on the system.
+        # Without Triton or a C compiler, the error's type depends on the system.
+        except Exception as error:
             reason = f"{type(error).__name__}: {error}".splitlines()[0]
         else:
             if not self.compiled:
@@ -36,21 +56,22 @@ class Compiler:
         self._give_up(reason)
         return logits
 
-    def begin_step(self) -> None:
-        """Let a CUDA graph overwrite the outputs of the step before."""
-        if self._enabled:
-            torch.compiler.cudagraph_mark_step_begin()
-
     def _try_compiled(self, network: nn.Module, inputs: Tensor) -> tuple[bool, Tensor]:
-        from torch._functorch import config
+        from torch._dynamo import config as tracing
+        from torch._functorch import config as lowering
 
         if self._forward is None:
-            # A process may compile a function for only 8 shapes or models, and keeps the CUDA
-            # graphs of each. So a run starts afresh, and finds earlier kernels cached on disk.
-            torch.compiler.reset()
-            self._forward = torch.compile(_forward, mode=self._mode, dynamic=False)
-        # Compiled any later, the backward pass would fail where nothing can take its place.
-        with config.patch(force_non_lazy_backward_lowering=True):
+            # Replayed runs have built-in networks, and reuse what earlier ones compiled. Any other
+            # starts afresh, to free their CUDA graphs and have all of torch's 8 shapes to itself.
+            if not self._replayed:
+                torch.compiler.reset()
+            mode = "reduce-overhead" if self._own_graphs else None
+            self._forward = torch.compile(_forward, mode=mode, dynamic=False)
+        with (
+            tracing.patch(_ANY_NUMBER_OF_SHAPES if self._replayed else {}),
+            # Compiled any later, the backward pass would fail where nothing can take its place.
+            lowering.patch(force_non_lazy_backward_lowering=True),
+        ):
             return self._forward(network, inputs)
 
     def _give_up(self, reason: str) -> None:

@@ -1,6 +1,8 @@
 """Where and in what precision a network runs."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,13 +14,15 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 @dataclass(frozen=True)
 class Backend:
-    """A device and the speed options used on it. Every option also works on the CPU."""
+    """A device and the speed options used on it."""
 
     device: torch.device
     bfloat16: bool = False
     compile: bool = False
     channels_last: bool = True
     """Faster for convolutions, but it breaks the `view` calls that users' networks often make."""
+    replay: bool = False
+    """Whether whole steps are recorded as CUDA graphs. This one needs a GPU."""
 
     @classmethod
     def choose(
@@ -55,6 +59,17 @@ class Backend:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    @contextmanager
+    def fastest_convolutions(self) -> Iterator[None]:
+        """cuDNN times its kernels for each new shape, which pays where a step is replayed."""
+        cudnn = torch.backends.cudnn
+        before = cudnn.benchmark
+        cudnn.benchmark = before or (self.replay and not cudnn.deterministic)
+        try:
+            yield
+        finally:
+            cudnn.benchmark = before
 
 
 CPU = Backend(torch.device("cpu"))

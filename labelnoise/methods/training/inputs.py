@@ -1,5 +1,6 @@
 """A data set's inputs, served in batches on the training device."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -12,6 +13,9 @@ from torch.nn import functional
 from labelnoise.theory.probability import Array
 
 CROP_PADDING = 4
+
+# On a GPU, a dozen small kernels for each batch would cost more than large ones for many batches.
+_VALUES_PREPARED_AT_ONCE = {"cuda": 1 << 25}
 
 
 class Inputs(Protocol):
@@ -61,19 +65,15 @@ class InMemory:
     ) -> Iterator[Tensor]:
         indices = upload(rows, self.values.device)
         scaled = Tensor.detach if self.as_given or self.values.ndim == 2 else to_unit_range
-        if augment is None or self.values.ndim != 4:
-            return (scaled(self.values[batch]) for batch in indices.split(batch_size))
-        # Drawn on the host, so that one seed gives the same crops on every device.
-        positions = 2 * CROP_PADDING + 1
-        moves = upload(
-            augment.integers((positions, positions, 2), size=(len(rows), 3)), indices.device
-        )
-        return (
-            scaled(crop_and_flip(self.values[batch], batch_moves))
-            for batch, batch_moves in zip(
-                indices.split(batch_size), moves.split(batch_size), strict=True
-            )
-        )
+        at_once = _VALUES_PREPARED_AT_ONCE.get(indices.device.type, 0)
+        size = batch_size * max(1, at_once // (batch_size * math.prod(self.shape)))
+        parts: Iterator[Tensor] = (self.values[part] for part in indices.split(size))
+        if augment is not None and self.values.ndim == 4:
+            # Drawn on the host, so that one seed gives the same crops on every device.
+            positions = 2 * CROP_PADDING + 1
+            moves = augment.integers((positions, positions, 2), size=(len(rows), 3))
+            parts = map(crop_and_flip, parts, upload(moves, indices.device).split(size))
+        return (batch for part in parts for batch in scaled(part).split(batch_size))
 
 
 def shuffled_batches(

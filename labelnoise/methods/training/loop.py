@@ -15,8 +15,12 @@ from labelnoise.methods.training.compilation import Compiler
 from labelnoise.methods.training.devices import CPU, Backend
 from labelnoise.methods.training.inputs import Inputs
 from labelnoise.methods.training.schedule import rate_factor
+from labelnoise.methods.training.sharing import wait_for_gpu
+from labelnoise.methods.training.steps import Replayer, Step
 
 _VALUES_PER_PREDICTION_BATCH = {"cpu": 1 << 19, "cuda": 1 << 23}
+# Enough to keep a shared GPU busy while another run has its turn.
+_STEPS_QUEUED = 32
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,8 @@ class Method(nn.Module):
         """One of the networks to train, which for most methods is the run's model."""
         return make_model()
 
-    def losses(self, trainer: "Trainer", epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        """Yield the loss of each step of one epoch. The trainer takes the step before resuming."""
+    def steps(self, trainer: "Trainer", epoch: int, rng: np.random.Generator) -> Iterator[Step]:
+        """Yield the steps of one epoch. The trainer takes each before it asks for the next."""
         raise NotImplementedError
 
 
@@ -85,18 +89,24 @@ class Trainer:
         self.networks = backend.place(networks)
         self.method = method.to(backend.device)
         self._modules = nn.ModuleDict({"networks": self.networks, "method": self.method})
-        self._optimizer = _make_optimizer(self.networks, optimization)
-        self._compiler = Compiler(backend.compile, cuda_graphs=backend.device.type == "cuda")
+        self._optimizer = _make_optimizer(self.networks, optimization, backend)
+        self._compiler, self._replayer = Compiler(backend), Replayer(backend.replay, backend.device)
 
     @property
     def compiled(self) -> bool:
-        """Whether steps have been taken, and all of them compiled."""
+        """Whether steps have been taken, and all those on full batches compiled."""
         return self._compiler.compiled
+
+    @property
+    def replayed(self) -> bool:
+        """Whether steps have been replayed from CUDA graphs, and still are."""
+        return self._replayer.replayed
 
     def run_epoch(self, epoch: int) -> float:
         """Train for the epoch with this number, counted from 1, and return its mean loss."""
-        mean_loss = self.take_steps(epoch).item()
-        if not math.isfinite(mean_loss):
+        on_device = self.take_steps(epoch)
+        wait_for_gpu()
+        if not math.isfinite(mean_loss := on_device.item()):
             raise DivergedError(f"The loss became {mean_loss} in epoch {epoch}.")
         return mean_loss
 
@@ -107,40 +117,67 @@ class Trainer:
         self.networks.train()
         total, steps = torch.zeros((), device=self.backend.device), 0
         limit = self.optimization.max_steps and self.optimization.max_steps * self.method.passes
+        self._replayer.begin_epoch()
         with self._seeded(epoch) as rng:
-            self._compiler.begin_step()
-            for loss in islice(self.method.losses(self, epoch, rng), limit):
+            for step in islice(self.method.steps(self, epoch, rng), limit):
+                total, steps = total + self._replayer.take(step, self), steps + 1
+                wait_for_gpu(ahead=_STEPS_QUEUED)
+        return total / max(steps, 1)
+
+    def take(self, step: Step) -> Tensor:
+        """Update the weights by one step, and return its loss."""
+        self._compiler.begin_step()
+        try:
+            with self.backend.fastest_convolutions():
+                loss = step.loss(self, *step.arguments)
                 if not loss.requires_grad:
                     raise ValueError(
                         "The loss has no gradient, so nothing can be learned. Compute it from the "
                         "logits with torch, without detach() or item()."
                     )
                 loss.backward(self._relative_rates)
-                self._optimizer.step()
-                self._optimizer.zero_grad()
-                total, steps = total + loss.detach(), steps + 1
-                self._compiler.begin_step()
-        return total / max(steps, 1)
+            self._optimizer.step()
+        finally:
+            self._optimizer.zero_grad()
+        return loss.detach()
+
+    def changing_tensors(self) -> dict[str, list[Tensor]]:
+        """Everything that a step may write to."""
+        moments = (each for state in self._optimizer.state.values() for each in state.values())
+        return {
+            "weights": list(self.networks.parameters()),
+            "optimizer's state": [each for each in moments if each is not None],
+            "networks' buffers": list(self.networks.buffers()),
+            "method's buffers": list(self.method.buffers()),
+        }
 
     def forward(self, inputs: Tensor, network: int = 0) -> Tensor:
         """The float32 logits that a step differentiates. The next step may overwrite them."""
         with self.backend.autocast():
-            return self._compiler(self.networks[network], self.backend.laid_out(inputs)).float()
+            laid_out = self.backend.laid_out(inputs)
+            return self._compiler.train(self.networks[network], laid_out).float()
 
     @torch.no_grad()
-    def infer(self, inputs: Tensor, network: int = 0) -> Tensor:
+    def infer(self, inputs: Tensor, network: int = 0, compile: bool = True) -> Tensor:
         """Float32 logits without gradients, from the network in the mode that it is in."""
         with self.backend.autocast():
-            return self.networks[network](self.backend.laid_out(inputs)).float()
+            module, laid_out = self.networks[network], self.backend.laid_out(inputs)
+            return (self._compiler.infer(module, laid_out) if compile else module(laid_out)).float()
 
-    def predict(self, inputs: Inputs, network: int | None = None) -> Tensor:
-        """All the logits in evaluation mode, by default averaged over the networks."""
+    def predict(self, inputs: Inputs, network: int | None = None, compile: bool = True) -> Tensor:
+        """All the logits in evaluation mode, by default averaged over the networks.
+
+        Compiled code would miss a hook that was added to a network since.
+        """
         chosen = range(len(self.networks)) if network is None else [network]
-        budget = _VALUES_PER_PREDICTION_BATCH.get(self.backend.device.type, 1)
-        batches = inputs.batches(np.arange(len(inputs)), max(8, budget // math.prod(inputs.shape)))
+        size = _prediction_batch_size(inputs, self.backend)
         self.networks.eval()
-        logits = [torch.stack([self.infer(x, i) for i in chosen]).mean(dim=0) for x in batches]
+        logits = [
+            torch.stack([self.infer(x, i, compile and len(x) == size) for i in chosen]).mean(dim=0)
+            for x in inputs.batches(np.arange(len(inputs)), size)
+        ]
         self.networks.train()
+        wait_for_gpu()
         return torch.cat(logits, dim=-2)
 
     def model(self) -> nn.Module:
@@ -191,9 +228,20 @@ class _MeanOfNetworks(nn.ModuleList):
         return torch.stack([network(inputs) for network in self]).mean(dim=0)
 
 
-def _make_optimizer(networks: nn.Module, settings: Optimization) -> torch.optim.Optimizer:
+def _prediction_batch_size(inputs: Inputs, backend: Backend) -> int:
+    size = _VALUES_PER_PREDICTION_BATCH.get(backend.device.type, 1) // math.prod(inputs.shape)
+    # Only full batches are compiled, and a round number more often leaves nothing over.
+    return max(8, size // 1000 * 1000 if backend.replay and size > 1000 else size)
+
+
+def _make_optimizer(
+    networks: nn.Module, settings: Optimization, backend: Backend
+) -> torch.optim.Optimizer:
     parameters = [{"params": list(networks.parameters())}]  # As a group, which may be empty.
     rate, decay = settings.learning_rate, settings.weight_decay
     if settings.optimizer == "adamw":
-        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+        recorded = backend.replay and backend.device.type == "cuda"
+        return torch.optim.AdamW(
+            parameters, rate, weight_decay=decay, fused=True, capturable=recorded
+        )
     return torch.optim.SGD(parameters, rate, settings.momentum, weight_decay=decay, fused=True)
