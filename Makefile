@@ -29,8 +29,9 @@ benchmarks: .venv/installed
 
 # The runs that need a GPU, for this long at a time. See docs/gpu.md.
 MINUTES ?= 55
-gpu: .venv-gpu/product
-	.venv-gpu/bin/python benchmarks/gpu_runs.py --minutes $(MINUTES) $(ARGS)
+GPU_PYTHON ?= .venv-gpu/bin/python
+gpu: $(if $(filter .venv-gpu/%,$(GPU_PYTHON)),.venv-gpu/product)
+	$(GPU_PYTHON) benchmarks/gpu_runs.py --minutes $(MINUTES) $(ARGS)
 
 # The pin torch==X also admits X+cpu, which .venv may hold. With === it does not.
 TORCH ?= $(shell sed -n 's/^torch==/torch===/p' constraints.txt)

@@ -14,8 +14,8 @@ from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 
 RESULTS = Path(str(files("labelnoise") / "results"))
-GPU_SUITES = ("fc-120", "fc-figure1")
-"""What `make gpu` runs and stores, in its order."""
+GPU_SUITES = ("fc-figure1", "fc-120", "ndx-table1", "fc-table")
+"""What `make gpu` runs and stores, the most informative first."""
 
 
 class StoredStudy(Machine):
@@ -46,8 +46,9 @@ def origin_of(result: StoredStudy | SuiteResult, command: str | None) -> Origin:
     return Origin(command=command, **result.model_dump(include={"seed", "versions", "hardware"}))
 
 
-def stored_gpu_suites() -> tuple[str, ...]:
-    return tuple(name for name in GPU_SUITES if (RESULTS / name / RESULTS_FILE).exists())
+def stored_gpu_suites(prefix: str = "") -> tuple[str, ...]:
+    names = (name for name in GPU_SUITES if name.startswith(prefix))
+    return tuple(name for name in names if (RESULTS / name / RESULTS_FILE).exists())
 
 
 def read_suite(name: str) -> SuiteResult:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.experiments.config import RunConfig
@@ -29,6 +29,7 @@ class Options(CheckedSettings):
     max_minutes: NonNegativeFloat | None = None
     workers: PositiveInt | None = None
     scheduler: str | None = None
+    runs_per_gpu: Annotated[int, Field(ge=1, le=16)] | None = None
     progress: bool = True
 
     @contextmanager
@@ -42,6 +43,7 @@ class Options(CheckedSettings):
                 progress,
                 self.workers,
                 self.scheduler,
+                self.runs_per_gpu,
             )
 
 

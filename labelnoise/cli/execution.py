@@ -24,7 +24,7 @@ Compile = Annotated[
     bool | None,
     typer.Option(
         "--compile/--no-compile",
-        help="Use torch.compile. By default, only on a GPU. If it fails, training goes on without.",
+        help="Use torch.compile and CUDA graphs, where they work. By default, only on a GPU.",
     ),
 ]
 MaxMinutes = Annotated[
@@ -35,7 +35,16 @@ Workers = Annotated[
     typer.Option(
         min=1,
         metavar="N",
-        help="Local processes. By default, one for each core. Networks train one to a GPU.",
+        help="Local processes. By default, one for each core, or for each GPU.",
+    ),
+]
+RunsPerGpu = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=16,
+        metavar="N",
+        help="How many runs share a GPU. By default, up to three if its memory allows.",
     ),
 ]
 Scheduler = Annotated[
@@ -51,9 +60,9 @@ def executing(
     device: str,
     compile: bool | None,
     minutes: float | None,
-    *,
     workers: int | None = 1,
     scheduler: str | None = None,
+    runs_per_gpu: int | None = None,
 ) -> Iterator["Execution"]:
     from labelnoise.datasets.folders import DataFolders
     from labelnoise.experiments.execution.options import Execution, deadline_after
@@ -73,4 +82,6 @@ def executing(
     deadline = deadline_after(minutes)
     with progress_bars() as progress:
         folders = DataFolders(data_dir, download)
-        yield Execution(folders, device, compile, deadline, progress, workers, scheduler)
+        yield Execution(
+            folders, device, compile, deadline, progress, workers, scheduler, runs_per_gpu
+        )

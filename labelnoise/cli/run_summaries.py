@@ -69,6 +69,8 @@ def print_suite(result: "SuiteResult") -> None:
     def line(place: tuple[str, str], row: "MethodMean") -> list[str]:
         status = getattr(row, "status", "")
         accuracy = shown(row) or ("undefined" if status == "finished" else status)
+        if cut_short := getattr(row, "cut_short", None):
+            accuracy = f"{status}: {cut_short}"
         marks = (getattr(row, name, None) for name in ("published", "predicted"))
         return [
             *place,
@@ -85,7 +87,7 @@ def print_suite(result: "SuiteResult") -> None:
     if result.view != "shares" and len(result.places) > 1:
         lines += [line(("mean", ""), each) for each in result.overall if each.mean is not None]
     used = [index for index, column in enumerate(zip(*lines, strict=True)) if any(column)]
-    if max(row.trials for row in result.rows) == 1:
+    if max((row.cut_short or row).trials for row in result.rows) == 1:
         typer.echo("One seed. The 95% intervals leave out how runs vary from seed to seed.\n")
     else:
         typer.echo("Means over the seeds, with 95% intervals. Differences are paired.\n")
@@ -131,6 +133,10 @@ def print_gpu_check(results: Document) -> None:
     typer.echo(
         f"An epoch of {speed['images']:,} images takes {speed['tuned_seconds']:.2f} s: "
         f"{speed['ratio']:.1f} times as fast as a plain loop."
+    )
+    typer.echo(
+        f"With two runs at once, an epoch of each takes {speed['shared_seconds']:.2f} s of the "
+        "device, scoring included."
     )
     for method, last in results["training"].items():
         typer.echo(

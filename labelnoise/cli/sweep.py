@@ -11,6 +11,7 @@ from labelnoise.cli.execution import (
     Device,
     Download,
     MaxMinutes,
+    RunsPerGpu,
     Scheduler,
     Workers,
     executing,
@@ -28,6 +29,7 @@ def sweep(
     ],
     scheduler: Scheduler = None,
     workers: Workers = None,
+    runs_per_gpu: RunsPerGpu = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, runs/ and the file's name.")
     ] = None,
@@ -64,7 +66,7 @@ def sweep(
     folder = out or Path("runs", source.stem)
     with (
         executing(
-            data_dir, download, device, compile, max_minutes, workers=workers, scheduler=scheduler
+            data_dir, download, device, compile, max_minutes, workers, scheduler, runs_per_gpu
         ) as execution,
         sole_writer(folder),
     ):

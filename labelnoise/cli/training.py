@@ -11,6 +11,7 @@ from labelnoise.cli.execution import (
     Device,
     Download,
     MaxMinutes,
+    RunsPerGpu,
     Scheduler,
     Workers,
     executing,
@@ -164,6 +165,7 @@ def reproduce(
     max_minutes: MaxMinutes = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    runs_per_gpu: RunsPerGpu = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a paper's experiments, and compare the results with its own.
@@ -184,7 +186,7 @@ def reproduce(
     suite = find_suite(name, request, losses=load_registered(load).losses)
     folder = out or Path("runs", name)
     with executing(
-        data_dir, download, device, compile, max_minutes, workers=workers, scheduler=scheduler
+        data_dir, download, device, compile, max_minutes, workers, scheduler, runs_per_gpu
     ) as execution:
         result = report_suite(suite, folder, execution)
     if as_json:

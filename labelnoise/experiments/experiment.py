@@ -8,7 +8,7 @@ from torch import Tensor
 
 from labelnoise.experiments.labelling import Examples, LabelledData
 from labelnoise.experiments.loss_lines import loss_trained_by, with_loss_line
-from labelnoise.experiments.monitoring import Monitor, NoisyValidation
+from labelnoise.experiments.monitoring import Monitor, NoisyValidation, monitoring_limit
 from labelnoise.experiments.run_records import Metrics, RunRecord, Slice
 from labelnoise.experiments.setups import Setup
 from labelnoise.methods.algorithms.spec import TrainingSet
@@ -16,23 +16,25 @@ from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion, S
 from labelnoise.methods.training.devices import CPU, Backend
 from labelnoise.methods.training.inputs import Inputs
 from labelnoise.methods.training.loop import DivergedError, Method, Optimization, Trainer
+from labelnoise.methods.training.sharing import runs_at_once
 from labelnoise.methods.transition.published import anchor_points
 from labelnoise.storage.provenance import provenance
 from labelnoise.theory.probability import Array
 
 
 class Experiment:
-    """`estimate` is a T that was estimated before, for a run that goes on."""
+    """A run that goes on keeps the estimate of T and the monitored examples of its `record`."""
 
     def __init__(
         self,
         setup: Setup,
         data: LabelledData,
         backend: Backend = CPU,
-        estimate: Array | None = None,
+        record: RunRecord | None = None,
     ) -> None:
         self.setup, self.config, self.data, self.backend = setup, setup.config, data, backend
-        self.method, self.estimate = setup.method, estimate
+        estimate = record and record.estimated_transition
+        self.method, self.estimate = setup.method, np.array(estimate) if estimate else None
         self.history: list[Metrics] = []
         self._matrices = self._correction_matrices() if self.method.corrects else None
         self._parameters = self.config.parameters_for(self.method)
@@ -42,7 +44,8 @@ class Experiment:
         # Most losses have no known floor, so the cross-entropy measures how well a run fits.
         loss = self.method.loss
         self._loss = loss if loss and loss.corrects and loss.formula else CROSS_ENTROPY
-        self.monitor = Monitor(data, self.config.margin_epoch, corrected=self._loss.corrects)
+        limit = record.data.monitored_size if record else monitoring_limit(self.config.epochs)
+        self.monitor = Monitor(data, self.config.margin_epoch, limit, self._loss.corrects)
         self._train_loss = Criterion(self._seen(self.monitor.examples), self._loss)
         self._validation = data.validation and NoisyValidation(
             data.validation.noisy[:, 0],
@@ -73,14 +76,15 @@ class Experiment:
         return float(np.mean(predicted == self.data.test.labels))
 
     def new_record(self) -> RunRecord:
-        notes = self.data.notes
+        record = self.monitor.new_record(self.config.model_dump(mode="json"))
+        notes = record.notes
         warm_up = (self._parameters | dict(self.method.given)).get("warmup_epochs", 0)
         if warm_up >= self.config.epochs and self.method.rates is None:
             notes += (
                 f"{self.config.method} never leaves its warm-up of {warm_up} epochs. Lower "
                 "warmup_epochs, or train for longer.",
             )
-        record = self.monitor.new_record(self.config.model_dump(mode="json")).changed(
+        record = record.changed(
             origins=dict(self.setup.origins),
             notes=notes,
             estimated_transition=None if self.estimate is None else self.estimate.tolist(),
@@ -89,12 +93,16 @@ class Experiment:
         loss = loss_trained_by(self.method, self._parameters)
         return with_loss_line(record, loss, self.monitor, self._matrices)
 
-    def slice_since(self, first_epoch: int) -> Slice:
+    def slice_since(self, first_epoch: int, seconds: float, cpu_seconds: float) -> Slice:
         return Slice(
             first_epoch=first_epoch,
             device=self.backend.device_name,
             precision=self.backend.precision,
             compiled=self.trainer.compiled,
+            replayed=self.trainer.replayed,
+            runs_at_once=runs_at_once(),
+            seconds=seconds,
+            cpu_seconds=cpu_seconds,
             **provenance(),
         )
 

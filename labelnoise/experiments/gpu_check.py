@@ -16,18 +16,17 @@ from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.experiment import Experiment
 from labelnoise.experiments.labelling import LabelledData
 from labelnoise.experiments.presets import resolve
+from labelnoise.experiments.run_records import Metrics
 from labelnoise.experiments.setups import Setup
 from labelnoise.experiments.splits import fixed_split
 from labelnoise.methods.training.devices import CPU, Backend, has_bfloat16
 from labelnoise.methods.training.inputs import CROP_PADDING, InMemory
 from labelnoise.methods.training.loop import Trainer
+from labelnoise.methods.training.sharing import together
 from labelnoise.storage.documents import Document, Format, as_stored
 from labelnoise.storage.provenance import provenance
 
 GPU_CHECK = Format("labelnoise-gpu-check", 1)
-
-TARGET_SECONDS = 1.5
-TARGET_RATIO = 4
 
 # Relative errors. A GPU's float32 convolutions use TF32, which keeps 10 bits, and bfloat16 keeps 7.
 # A rounding that switches a ReLU changes the gradient by far more than it changes the loss.
@@ -36,7 +35,7 @@ _TOLERANCES = {
     "float32": {"loss": 2e-3, "gradient": 0.1, "weights": 0.3},
     "bfloat16": {"loss": 2e-2, "gradient": 0.4, "weights": 0.5},
 }
-# A CUDA graph is warmed up in the first step and recorded in the second. Only later ones replay it.
+# A CUDA graph is warmed up in the first step, and then checked in two. Only later ones rely on it.
 _STEPS = 6
 
 
@@ -44,56 +43,47 @@ _STEPS = 6
 class _Scale:
     settings: Document
     timed_epochs: int
-    seconds_per_run: float
+    trained_epochs: int
 
 
-_ON_GPU = _Scale({"epochs": 30, "milestones": (15, 20)}, timed_epochs=3, seconds_per_run=90)
-_ON_CPU = _Scale(
-    {"epochs": 1, "width": 16, "train_size": 96, "test_size": 32, "batch_size": 16}, 1, 0
-)
+_ON_GPU = _Scale({}, timed_epochs=1, trained_epochs=6)
+_ON_CPU = _Scale({"width": 16, "train_size": 96, "test_size": 32, "batch_size": 16}, 1, 1)
 
 
 def run_gpu_check(data_name: str, execution: Execution) -> Document:
-    tuned = Backend.choose(execution.device, "float32", execution.compile)
-    tuned = replace(tuned, bfloat16=has_bfloat16(tuned.device))
-    on_gpu = tuned.device.type == "cuda"
+    on_gpu = Backend.choose(execution.device).device.type == "cuda"
     scale = _ON_GPU if on_gpu else _ON_CPU
-    setup = resolve(
-        {"data": data_name, "method": "forward"} | scale.settings, "cifar10-symmetric-50"
-    )
-    config = setup.config
-    execution.progress("Checking", 0, 4)
+    setup = resolve({"data": data_name, "method": "forward"} | scale.settings, "cifar10-long")
+    config, tuned = setup.config, setup.backend(execution.device, execution.compile)
+    tuned = replace(tuned, bfloat16=has_bfloat16(tuned.device))
+    execution.progress("Checking", 0, 3)
     data = fixed_split(setup, execution.folders, tuned, execution.progress)
     if not isinstance(data.train.inputs, InMemory):
         raise ValueError(
             f"{data_name} streams from disk. The check needs cifar10 or fashion-mnist."
         )
-    numerics, compiled = _numerics(setup, data, tuned)
-    results: Document = {"device": tuned.device_name, "reduced": not on_gpu, "compiled": compiled}
-    results["numerics"] = numerics
-    wanted_compiled, tuned = tuned.compile, replace(tuned, compile=compiled)
-    execution.progress("Checking", 1, 4)
+    numerics, trainer = _numerics(setup, data, tuned)
+    wanted, tuned = tuned, replace(tuned, compile=trainer.compiled, replay=trainer.replayed)
+    results: Document = {"device": tuned.device_name, "reduced": not on_gpu, "numerics": numerics}
+    results |= {"compiled": tuned.compile, "replayed": tuned.replay}
+    execution.progress("Checking", 1, 3)
     results["speed"] = measure_speed(
         setup, data, data.train.inputs.values.cpu(), tuned, scale.timed_epochs
     )
-    results["training"] = {}
-    for done, method in enumerate(("none", "forward"), start=2):
-        execution.progress("Checking", done, 4)
-        experiment, deadline = (
-            Experiment(setup.changed(method=method), data, tuned),
-            time.monotonic() + scale.seconds_per_run,
-        )
-        while experiment.advance()["epoch"] < config.epochs and time.monotonic() < deadline:
-            pass
-        results["training"][method] = experiment.history[-1]
+    execution.progress("Checking", 2, 3)
+    results["training"], results["speed"]["shared_seconds"] = train_both(
+        setup, data, tuned, scale.trained_epochs
+    )
     notes = [
         *data.notes,
-        f"The NC and FC runs are cut to at most {config.epochs} of the paper's 120 epochs.",
+        f"The NC and FC runs are cut to {scale.trained_epochs} of their {config.epochs} epochs.",
     ]
     if not tuned.bfloat16:
         notes.append("The device has no instructions for bfloat16, so that option was left off.")
-    if wanted_compiled and not compiled:
+    if wanted.compile and not tuned.compile:
         notes.append("torch.compile did not work here, so everything ran without it.")
+    if wanted.replay and not tuned.replay:
+        notes.append("Steps could not be replayed from CUDA graphs here, so they ran plainly.")
     if not on_gpu:
         notes.append(
             "No GPU was used, and the network was narrowed. This shows that the options run, and "
@@ -102,8 +92,8 @@ def run_gpu_check(data_name: str, execution: Execution) -> Document:
     return as_stored(results | {"notes": notes, "config": config.model_dump()} | provenance())
 
 
-def _numerics(setup: Setup, data: LabelledData, tuned: Backend) -> tuple[list[Document], bool]:
-    """The first steps on the device against the same on the CPU, and whether they were compiled."""
+def _numerics(setup: Setup, data: LabelledData, tuned: Backend) -> tuple[list[Document], Trainer]:
+    """The first steps on the device against the same on the CPU, and the tuned trainer."""
     few = data.train.subset(np.arange(_STEPS * setup.config.batch_size))
 
     def trainer_on(backend: Backend) -> Trainer:
@@ -116,18 +106,23 @@ def _numerics(setup: Setup, data: LabelledData, tuned: Backend) -> tuple[list[Do
         for name, value in _first_steps(trainer).items():
             error = ((value - reference[name]).norm() / reference[name].norm()).item()
             tolerance = _TOLERANCES[backend.precision][name]
-            what = f"{name}, {backend.precision}{', compiled' if trainer.compiled else ''}"
+            what = f"{name}, {backend.precision}" + ", compiled" * trainer.compiled
+            what += ", replayed" * trainer.replayed
             comparisons.append(
                 {"what": what, "error": error, "tolerance": tolerance, "agrees": error <= tolerance}
             )
-    return comparisons, trainer.compiled
+    return comparisons, trainer
 
 
 def _first_steps(trainer: Trainer) -> dict[str, Tensor]:
     """The first loss and gradient, and how far an epoch then moves the weights."""
     weights = list(trainer.networks.parameters())
-    loss = next(trainer.method.losses(trainer, 1, np.random.default_rng(0)))
-    first = {"loss": _as_vector([loss]), "gradient": _as_vector(torch.autograd.grad(loss, weights))}
+    step = next(trainer.method.steps(trainer, 1, np.random.default_rng(0)))
+    with trainer.backend.fastest_convolutions():
+        loss = step.loss(trainer, *step.arguments)
+        gradient = torch.autograd.grad(loss, weights)
+    first = {"loss": _as_vector([loss]), "gradient": _as_vector(gradient)}
+    del loss  # Its graph would tie the weights to this stream, and a recording needs another.
     before = _as_vector(weights)
     trainer.take_steps(1)
     return first | {"weights": _as_vector(weights) - before}
@@ -153,18 +148,35 @@ def measure_speed(
         "tuned_seconds": tuned_seconds,
         "plain_seconds": plain_seconds,
         "ratio": plain_seconds / tuned_seconds,
-        "targets_on_h100": {"tuned_seconds": TARGET_SECONDS, "ratio": TARGET_RATIO},
     }
+
+
+def train_both(
+    setup: Setup, data: LabelledData, tuned: Backend, epochs: int
+) -> tuple[dict[str, Metrics], float]:
+    """NC and FC at once: their last metrics, and the device's seconds for one scored epoch."""
+
+    def run(method: str) -> tuple[Metrics, list[float]]:
+        experiment = Experiment(setup.changed(method=method), data, tuned)
+        seconds = [_seconds(experiment.advance) for _ in range(epochs)]
+        return experiment.history[-1], seconds
+
+    methods = ("none", "forward")
+    last, seconds = zip(*together([partial(run, m) for m in methods], tuned.device), strict=True)
+    # The median leaves out the first epoch, which compiles, and the last, which may run alone.
+    return dict(zip(methods, last, strict=True)), float(np.median(seconds)) / len(methods)
 
 
 def _best_time(epoch: Callable[[], float], repeats: int) -> float:
     """Reading an epoch's loss waits for the device. The first epoch compiles, and is not timed."""
-    times = []
-    for _ in range(repeats + 1):
-        started = time.perf_counter()
-        epoch()
-        times.append(time.perf_counter() - started)
-    return min(times[1:])
+    epoch()
+    return min(_seconds(epoch) for _ in range(repeats))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 @dataclass

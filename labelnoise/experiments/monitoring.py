@@ -30,8 +30,15 @@ VERTEX_CONFIDENCE = 0.9
 """An example is at a vertex when its output gives that class at least this much."""
 
 MAX_MONITORED = 100_000
+# Scoring an example takes a quarter as long as training on it, so a long run scores fewer.
+_MONITORED_IN_A_RUN, _MIN_MONITORED = 6_000_000, 10_000
 NOT_LEFT = -1
 _MAX_CONDITION = 1e6
+
+
+def monitoring_limit(epochs: int) -> int:
+    """How many training examples a run of this length scores after each epoch, at most."""
+    return min(max(_MONITORED_IN_A_RUN // epochs, _MIN_MONITORED), MAX_MONITORED)
 
 
 class Monitor:
@@ -77,11 +84,17 @@ class Monitor:
             test_size=len(self.data.test),
             noise_rates=self.data.rates,
         )
+        notes = self.data.notes
+        if data.monitored_size < data.train_size:
+            notes += (
+                f"The training metrics cover {data.monitored_size:,} of the {data.train_size:,} "
+                "training examples, evenly spaced.",
+            )
         return RunRecord(
             config=config,
             origins={},
             data=data,
-            notes=self.data.notes,
+            notes=notes,
             estimated_transition=None,
             predictions=self.predictions(),
             loss_floor=None,

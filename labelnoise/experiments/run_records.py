@@ -71,13 +71,22 @@ class DataRecord(Record):
 
 
 class Slice(Machine):
-    """One sitting of a run."""
+    """One sitting of a run, up to its last save. Earlier releases stored no times.
+
+    Attributes:
+        replayed: Whether its steps were replayed from CUDA graphs.
+        runs_at_once: How many runs began together on its GPU, this one included.
+    """
 
     first_epoch: int
     device: str
     precision: str
     compiled: bool
     threads: int | None = None
+    replayed: bool = False
+    runs_at_once: int = 1
+    seconds: float | None = None
+    cpu_seconds: float | None = None
 
 
 class RunRecord(Record):
@@ -122,6 +131,21 @@ class Run(Record):
         return self.record.status == "finished"
 
     @property
+    def cost(self) -> tuple[float, float] | None:
+        """The seconds by the clock and of processor time, over all sittings that recorded them."""
+        timed = [
+            (each.seconds, each.cpu_seconds or 0) for each in self.record.slices if each.seconds
+        ]
+        return (sum(wall for wall, _ in timed), sum(cpu for _, cpu in timed)) if timed else None
+
+    def until(self, epoch: int) -> Self:
+        """The run as it stood after that epoch, but without escapes, which are kept only once."""
+        if epoch >= len(self.history):
+            return self
+        record = self.record.changed(status="paused", escapes={})
+        return self.changed(record=record, history=self.history[:epoch])
+
+    @property
     def best_epoch(self) -> Metrics:
         """The best on the test labels, which no method may use."""
         return max(self.history, key=lambda epoch: epoch["test_accuracy"] or 0)
@@ -151,9 +175,14 @@ def read_run(folder: Path) -> Run:
         ) from None
 
 
-def finished_run(folder: Path) -> Run | None:
+def run_so_far(folder: Path) -> Run | None:
+    """None if no epoch has been stored."""
     present = (folder / RECORD_FILE).exists() and (folder / METRICS_FILE).exists()
-    return run if present and (run := read_run(folder)).finished else None
+    return run if present and (run := read_run(folder)).history else None
+
+
+def finished_run(folder: Path) -> Run | None:
+    return run if (run := run_so_far(folder)) and run.finished else None
 
 
 def run_files(record: RunRecord, history: Sequence[Metrics]) -> dict[str, str]:

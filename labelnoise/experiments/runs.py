@@ -1,9 +1,9 @@
 """A training run in a folder. Running it again resumes it, and nothing there is overwritten."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from labelnoise.experiments.checkpoints import checkpoint_of, load_checkpoint
@@ -26,6 +26,7 @@ from labelnoise.experiments.run_records import (
 from labelnoise.experiments.setups import Setup
 from labelnoise.experiments.splits import fixed_split
 from labelnoise.methods.training.loop import DivergedError
+from labelnoise.methods.training.sharing import out_of_turn, processor_time
 from labelnoise.storage.documents import as_stored
 from labelnoise.storage.fingerprints import path_fingerprint
 from labelnoise.storage.locks import sole_writer
@@ -34,8 +35,8 @@ from labelnoise.storage.results import RUN_REPORT
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
-# Saving may take a tenth of the time. Fast epochs of a large model are saved less often than each.
-_WORK_PER_SAVE = 10
+# Saving may take a thirtieth of the time, so fast epochs of a large model are not all saved.
+_WORK_PER_SAVE = 30
 # Another device's rounding may move this share of the test examples across a boundary.
 _ROUNDING_SHARE = 0.01
 
@@ -54,6 +55,11 @@ def train(setup: Setup, folder: Path, execution: Execution) -> Run:
 
 def resume(setup: Setup, folder: Path, execution: Execution) -> Experiment:
     """Load what `folder` holds of the run, and train until the last epoch or the deadline."""
+    started, cpu_started = time.perf_counter(), processor_time()
+
+    def spent() -> tuple[float, float]:
+        return time.perf_counter() - started, processor_time() - cpu_started
+
     backend = setup.backend(execution.device, execution.compile)
     # Taken first, so that a file that changes while it is read cannot pass for the new one later.
     fingerprints = fingerprints_of(setup)
@@ -67,8 +73,7 @@ def resume(setup: Setup, folder: Path, execution: Execution) -> Experiment:
             )
         # Sums round differently with more threads, so a run keeps the number that it began with.
         with torch_threads(stored.threads if stored else torch.get_num_threads()):
-            estimate = stored and stored.estimated_transition
-            experiment = Experiment(setup, data, backend, np.array(estimate) if estimate else None)
+            experiment = Experiment(setup, data, backend, stored)
             record = stored or experiment.new_record().changed(fingerprints=fingerprints)
             if (folder / CHECKPOINT_FILE).exists():
                 load_checkpoint(folder / CHECKPOINT_FILE, experiment)
@@ -76,7 +81,7 @@ def resume(setup: Setup, folder: Path, execution: Execution) -> Experiment:
             if setup.data_path and "data" not in record.fingerprints and experiment.history:
                 _check_scores_as_before(experiment, folder)
                 record = record.changed(fingerprints=fingerprints)
-            _run_slice(experiment, record, folder, execution, unedited)
+            _run_slice(experiment, record, folder, execution, unedited, spent)
     return experiment
 
 
@@ -138,14 +143,18 @@ def _run_slice(
     folder: Path,
     execution: Execution,
     unedited: list[str],
+    spent: Callable[[], tuple[float, float]],
 ) -> None:
     """Train until the last epoch or the deadline. The checkpoint is the truth on resuming."""
     epochs, history = experiment.config.epochs, experiment.history
     first = len(history) + 1
 
+    @out_of_turn()
     def save(status: str, *, with_weights: bool = False) -> None:
         escapes = {name: values.tolist() for name, values in experiment.monitor.escapes.items()}
-        slices = record.slices + ((experiment.slice_since(first),) if first <= epochs else ())
+        slices = record.slices
+        if first <= epochs:
+            slices += (experiment.slice_since(first, *spent()),)
         files = run_files(record.changed(status=status, escapes=escapes, slices=slices), history)
         weights: Parts = {}
         if with_weights:

@@ -96,6 +96,11 @@ class Setup:
         """Whether a GPU would be of use, which it is not to a model that is no network."""
         return self.method.rates is None or self.frozen_encoder is not None
 
+    @property
+    def replays(self) -> bool:
+        """Whether a GPU may replay its steps. A user's code may do what a recording would miss."""
+        return self.method.replays and not ("model" in self.own or self.trains_encoder)
+
     def changed(self, **settings: Any) -> "Setup":
         return replace(self, config=self.config.changed(**settings))
 
@@ -110,7 +115,8 @@ class Setup:
 
     def backend(self, device: str, compile: bool | None) -> Backend:
         chosen = Backend.choose(device, self.config.precision, compile)
-        return replace(chosen, channels_last="model" not in self.own)
+        replay = self.replays and chosen.compile and chosen.device.type == "cuda"
+        return replace(chosen, channels_last="model" not in self.own, replay=replay)
 
     def network(self, inputs: Inputs, classes: int, standardize: bool = True) -> nn.Module:
         """A user's own network gets the inputs as they are, and ours get them standardized."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from labelnoise.experiments.run_records import Run
 from labelnoise.experiments.suites.results import AgainstTheory
 from labelnoise.experiments.suites.suite import Judgement, Suite
 from labelnoise.experiments.suites.trials import Trials
@@ -21,7 +22,7 @@ def _at_one_place(cells: list[Trials]) -> AgainstTheory:
     runs = {
         cell.method: cell.runs
         for cell in cells
-        if cell.status == "finished" and cell.method in ("none", "forward")
+        if cell.runs and cell.method in ("none", "forward")
         if (record := cell.runs[0].record).predictions and record.loss_floor is not None
         if (record.config["method"], record.config["transition"]) == (cell.method, "true")
     }
@@ -33,10 +34,20 @@ def _at_one_place(cells: list[Trials]) -> AgainstTheory:
     escapes = Escapes.of(runs.get("forward", []))
     if "forward" in runs:
         findings += empirical.judge_contested(runs["forward"])
-    if len(runs) == 2:
-        findings += empirical.judge_test_set(runs["none"], runs["forward"])
+    if len(runs) == 2 and all(paired := _paired(runs["none"], runs["forward"])):
+        findings += empirical.judge_test_set(*paired)
     if escapes:
         findings += escapes.findings()
     summary = escapes.summary() if escapes else None
     dataset, noise, _ = cells[0].key
     return AgainstTheory(dataset=dataset, noise=noise, findings=findings, escapes=summary)
+
+
+def _paired(first: list[Run], second: list[Run]) -> tuple[list[Run], list[Run]]:
+    """The seeds that both methods have, as far as both got. Only runs cut short differ in these."""
+    epoch = min(len(run.history) for run in first + second)
+    first_seeds, second_seeds = (
+        {run.record.config["seed"]: run.until(epoch) for run in runs} for runs in (first, second)
+    )
+    common = sorted(first_seeds.keys() & second_seeds.keys())
+    return [first_seeds[seed] for seed in common], [second_seeds[seed] for seed in common]

@@ -20,7 +20,7 @@ COLLAPSE = "FC's last test accuracy is NC's"
 # The first is the report's headline, so it is one that fits its labels, as the theorem assumes.
 MEMORIZING_SUITES = (
     "fc-narrow",
-    *stored_gpu_suites(),
+    *stored_gpu_suites("fc-"),
     "fc-narrow-noises",
     "fc-off-diagonal",
     "fc-collapse",
@@ -77,4 +77,5 @@ def _findings(prediction: str) -> Iterator[tuple[str, TheoryFinding]]:
         for place in result.theory:
             name = f"{result.name}, {place.noise}" if len(result.theory) > 1 else result.name
             name += ", stand-in data" * result.on_stand_in_data
+            name += ", cut short" * result.is_cut_short
             yield from ((name, f) for f in place.findings if f.prediction == prediction)

@@ -1,5 +1,6 @@
-"""A job's share of a machine: one thread, and one GPU to itself if there are any."""
+"""A job's share of a machine: one thread, and a GPU that no other process uses."""
 
+import math
 import os
 import sys
 import time
@@ -10,6 +11,10 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from labelnoise.datasets.folders import cache_folder
+from labelnoise.experiments.execution.options import Execution
+
+_GPU_BYTES_PER_RUN = 6 << 30
+_MOST_RUNS_PER_GPU = 3
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -61,6 +66,25 @@ def usable_gpus(device: str) -> list[str]:
         return []
     indices = range(torch.cuda.device_count()) if chosen.index is None else [chosen.index]
     return [f"cuda:{index}" for index in indices]
+
+
+def runs_per_gpu(execution: Execution, runs: int) -> int:
+    """How many of the runs share a GPU. They take turns on one core, so only memory limits them.
+
+    None shares while another GPU would stand idle. A cluster's GPUs are unknown here.
+    """
+    if execution.runs_per_gpu:
+        return execution.runs_per_gpu
+    if runs < 2 or execution.scheduler or execution.compile is False:
+        return 1
+    if not (gpus := usable_gpus(execution.device)[: execution.workers]):
+        return 1
+    import torch
+
+    memory = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus)
+    return max(
+        1, min(memory // _GPU_BYTES_PER_RUN, _MOST_RUNS_PER_GPU, math.ceil(runs / len(gpus)))
+    )
 
 
 @contextmanager

@@ -8,24 +8,37 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal, Protocol, cast, runtime_checkable
 
 from labelnoise.datasets.folders import MissingDataError
 from labelnoise.experiments.execution.cluster import run_on_cluster
-from labelnoise.experiments.execution.hardware import one_thread
+from labelnoise.experiments.execution.hardware import one_thread, runs_per_gpu
 from labelnoise.experiments.execution.options import Execution, OutOfTimeError
 from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
 from labelnoise.experiments.execution.pool import run_in_pool, worker_devices
 from labelnoise.storage.atomic import DiskFullError
 from labelnoise.storage.documents import Document, Format, as_stored
 from labelnoise.storage.locks import sole_writer
+from labelnoise.storage.progress import silent
 from labelnoise.storage.provenance import provenance
 from labelnoise.storage.records import Record
 
 JOB = Format("labelnoise-job", 1)
 
 Status = Literal["finished", "failed", "no data", "unfinished"]
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """A result that is reached in sittings, and keeps its own account of their time."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    @property
+    def cost(self) -> tuple[float, float] | None: ...
 
 
 @dataclass(frozen=True)
@@ -37,16 +50,18 @@ class Job:
             names the job's file.
         returns: The record that the result is, by which a stored one is validated. Without it,
             the result is plain JSON.
-        recover: Finds in the jobs' folder a result that was finished but never stored as a job.
+        recover: Finds in the jobs' folder the progress of a job that works in several sittings.
         uses_gpu: Whether it should wait for a GPU, if there are any. Other jobs get the CPU.
+        shares_gpu: Whether it can run in a thread, beside others on the same GPU.
     """
 
     name: str
     compute: Callable[[Execution], Any]
     settings: Document
     returns: type[Record] | None = None
-    recover: Callable[[Path], Any] | None = None
+    recover: Callable[[Path], Resumable | None] | None = None
     uses_gpu: bool = False
+    shares_gpu: bool = False
 
     @property
     def file_name(self) -> str:
@@ -58,7 +73,8 @@ class Job:
 class JobOutcome:
     """A finished job has a `result`, as it reads back from disk. Any other has a `problem`.
 
-    `ran_on` gives the versions and hardware of the machine that computed the result.
+    `ran_on` gives the versions and hardware of the machine that finished it. An unfinished job may
+    have a result `so_far`.
     """
 
     status: Status
@@ -67,6 +83,12 @@ class JobOutcome:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     ran_on: Document | None = None
+    so_far: Any = None
+
+    def with_every_sitting(self) -> "JobOutcome":
+        reached = self.result or self.so_far
+        cost = reached.cost if isinstance(reached, Resumable) else None
+        return replace(self, seconds=cost[0], cpu_seconds=cost[1]) if cost else self
 
 
 _STORED_FIELDS = ("result", "seconds", "cpu_seconds", "ran_on")
@@ -89,7 +111,12 @@ def run_jobs(jobs: Sequence[Job], folder: Path, execution: Execution) -> list[Jo
     if missing and not execution.out_of_time:
         with sole_writer(folder):
             outcomes |= _run(missing, replace(execution, workspace=folder), len(outcomes))
-    return [outcomes.get(path, _OUT_OF_TIME) for path in paths]
+    for path, job in missing.items():
+        if outcomes.setdefault(path, _OUT_OF_TIME).status == "unfinished" and job.recover:
+            outcomes[path] = replace(
+                outcomes[path], so_far=job.recover(folder)
+            ).with_every_sitting()
+    return [outcomes[path] for path in paths]
 
 
 def slug(name: str) -> str:
@@ -98,23 +125,40 @@ def slug(name: str) -> str:
 
 
 def _run(jobs: dict[Path, Job], execution: Execution, done_before: int) -> dict[Path, JobOutcome]:
-    paths, total = list(jobs), done_before + len(jobs)
+    total, groups = done_before + len(jobs), _grouped(jobs, execution)
     outcomes = {}
     execution.progress("Jobs", done_before, total)
-    tasks = [Parcel(partial(_attempt, job), job.uses_gpu) for job in jobs.values()]
+    tasks = [
+        Parcel(partial(_attempt_all, [jobs[path] for path in group]), jobs[group[0]].uses_gpu)
+        for group in groups
+    ]
     with closing(_dispatch(tasks, execution)) as ended:
         for index, attempted in ended:
-            path, outcome = paths[index], attempted or _WORKER_DIED
-            if outcome.status == "finished":
-                _write(path, jobs[path], outcome)
-            outcomes[path] = outcome
+            for path, outcome in zip(
+                groups[index], attempted or repeat(_WORKER_DIED), strict=False
+            ):
+                if outcome.status == "finished":
+                    _write(path, jobs[path], outcome)
+                outcomes[path] = outcome
             execution.progress("Jobs", done_before + len(outcomes), total)
     return outcomes
 
 
+def _grouped(jobs: dict[Path, Job], execution: Execution) -> list[list[Path]]:
+    """Jobs that share a GPU run together with their neighbours, which take about as long."""
+    sharing = [path for path, job in jobs.items() if job.shares_gpu]
+    size = runs_per_gpu(execution, len(sharing))
+    by_first = {sharing[at]: sharing[at : at + size] for at in range(0, len(sharing), size)}
+    return [
+        by_first.get(path, [path])
+        for path, job in jobs.items()
+        if path in by_first or not job.shares_gpu
+    ]
+
+
 def _dispatch(
     tasks: Sequence[Parcel], execution: Execution
-) -> Generator[tuple[int, JobOutcome | None], None, None]:
+) -> Generator[tuple[int, list[JobOutcome] | None], None, None]:
     """Send the tasks to the workers, if there are any, and run here those that cannot travel."""
     here: list[int] = list(range(len(tasks)))
     if execution.scheduler or (len(tasks) > 1 and len(worker_devices(tasks, execution)) > 1):
@@ -128,7 +172,25 @@ def _dispatch(
     for index in sorted(here):
         if execution.out_of_time:
             return
-        yield index, cast(JobOutcome, tasks[index](execution))  # It has not travelled.
+        yield index, cast(list[JobOutcome], tasks[index](execution))  # It has not travelled.
+
+
+def _attempt_all(jobs: Sequence[Job], execution: Execution) -> list[JobOutcome]:
+    if len(jobs) == 1:
+        return [_attempt(jobs[0], execution)]
+    from labelnoise.methods.training.devices import Backend
+    from labelnoise.methods.training.sharing import together
+
+    device = Backend.choose(execution.device, "float32").device
+    quiet = replace(execution, progress=silent)
+    attempts = [partial(_attempt, job, quiet if at else execution) for at, job in enumerate(jobs)]
+    with one_thread():  # The attempts end in any order, and so cannot each undo their own limit.
+        outcomes = together(attempts, device)
+    # What failed may only have lacked the memory that the others held.
+    return [
+        _attempt(job, execution) if outcome.status == "failed" else outcome
+        for job, outcome in zip(jobs, outcomes, strict=True)
+    ]
 
 
 def _attempt(job: Job, execution: Execution) -> JobOutcome:
@@ -154,7 +216,7 @@ def _attempt(job: Job, execution: Execution) -> JobOutcome:
         outcome,
         seconds=time.perf_counter() - started,
         cpu_seconds=time.process_time() - cpu_started,
-    )
+    ).with_every_sitting()
 
 
 def _write(path: Path, job: Job, outcome: JobOutcome) -> None:
@@ -169,7 +231,8 @@ def _typed(job: Job, result: Any, source: Path) -> Any:
 def _stored(path: Path, job: Job) -> JobOutcome | None:
     if not path.exists():
         recovered = job.recover and job.recover(path.parent)
-        return JobOutcome("finished", recovered) if recovered else None
+        finished = recovered and recovered.finished
+        return JobOutcome("finished", recovered).with_every_sitting() if finished else None
     try:
         stored = JOB.read(path)
         stored["result"] = _typed(job, stored["result"], path)

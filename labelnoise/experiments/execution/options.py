@@ -18,6 +18,7 @@ class Execution:
         workers: How many local processes share the jobs. None is one for each core, and for the
             jobs that use a GPU, one for each GPU. With 1, the jobs run in the calling process.
         scheduler: The address of a Dask scheduler, whose workers then run the jobs.
+        runs_per_gpu: How many runs may share a GPU. None sizes that from its memory.
         workspace: Set for a job: the folder that it may keep checkpoints under.
     """
 
@@ -28,6 +29,7 @@ class Execution:
     progress: Progress = silent
     workers: int | None = 1
     scheduler: str | None = None
+    runs_per_gpu: int | None = None
     workspace: Path = Path()
 
     @property

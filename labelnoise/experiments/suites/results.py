@@ -27,6 +27,18 @@ class BestEpoch(Estimate):
     epochs: list[int]
 
 
+class CutShort(Estimate):
+    """The accuracy after `epoch` of the planned `epochs`, over the seeds that got so far."""
+
+    epoch: int
+    epochs: int
+    trials: int
+
+    def __str__(self) -> str:
+        seeds = f", {self.trials} seeds" * (self.trials > 1)
+        return f"{shown(self)} at epoch {self.epoch} of {self.epochs}{seeds}"
+
+
 class Sizes(Record):
     """The last three repeat two of the others, under the names that a run's record gives them."""
 
@@ -59,7 +71,10 @@ class Row(MethodMean):
     Attributes:
         predicted: The accuracy that the theory gives, for a simulation.
         chosen: For each trial, the settings that its noisy validation labels chose.
-        cpu_seconds: The mean for a trial. A job that was resumed counts only its last slice.
+        cut_short: Where the runs stood when time ran out. The curves and `best` end there too.
+        cpu_seconds: The mean for a trial, over all of its sittings.
+        sittings: For each trial of a training run, where and for how long each sitting ran.
+        ran_on: The first trial's last sitting.
         curves: Each metric by trial and epoch. A search has them for its first trial only.
         predictions: What the theorems give for the training set of each trial that has curves.
         stopped: The test accuracy at the epoch that held-out noisy labels choose.
@@ -72,6 +87,7 @@ class Row(MethodMean):
     status: Status
     problem: str | None
     trials: int
+    cut_short: CutShort | None = None
     predicted: float | None = None
     accuracies: list[float] | None = None
     sizes: Sizes | None = None
@@ -89,6 +105,7 @@ class Row(MethodMean):
     config: Settings | None = None
     origins: dict[str, str] | None = None
     ran_on: Slice | None = None
+    sittings: list[list[Slice]] | None = None
 
     best_on_test: float | None = None
     constant: float | None = None
@@ -109,6 +126,15 @@ class Row(MethodMean):
     @property
     def place(self) -> tuple[str, str]:
         return self.dataset, self.noise
+
+    @property
+    def seconds_by_device(self) -> dict[str, float]:
+        """The time by the clock on each kind of GPU or processor, over all trials and sittings."""
+        seconds: dict[str, float] = {}
+        for each in (each for trial in self.sittings or () for each in trial if each.seconds):
+            name = str(each.hardware["processor"]) if each.device == "cpu" else each.device
+            seconds[name] = seconds.get(name, 0) + (each.seconds or 0)
+        return seconds
 
     @property
     def wrong_labels(self) -> float | None:
@@ -257,6 +283,10 @@ class SuiteResult(Machine):
     @property
     def has_failures(self) -> bool:
         return any(row.status in ("failed", "no data") for row in self.rows)
+
+    @property
+    def is_cut_short(self) -> bool:
+        return any(row.status == "unfinished" for row in self.rows)
 
     @property
     def on_stand_in_data(self) -> bool:

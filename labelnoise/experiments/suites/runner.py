@@ -6,10 +6,11 @@ from pathlib import Path
 
 from labelnoise.experiments.execution.jobs import Job, JobOutcome, run_jobs
 from labelnoise.experiments.execution.options import Execution
+from labelnoise.experiments.run_records import Run
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.experiments.suites.suite import Cell, Suite
 from labelnoise.experiments.suites.summaries import summarize
-from labelnoise.experiments.suites.trials import Trials
+from labelnoise.experiments.suites.trials import Trial, Trials
 
 _WORST_FIRST = ("no data", "failed", "unfinished")
 
@@ -40,7 +41,23 @@ class CellOutcomes:
             worst.problem if worst else None,
             getattr(self.cell, "preset", None),
             sum(outcome.cpu_seconds for outcome in self.outcomes) / len(self.by_seed),
+            self._cut_short() if worst and worst.status == "unfinished" else (),
         )
+
+    def _cut_short(self) -> list[Trial]:
+        """The seeds that reached one epoch, which is chosen to keep the most training."""
+        runs = {
+            seed: run
+            for seed, ((_, outcome), *other_candidates) in self.by_seed.items()
+            if isinstance(run := outcome.result or outcome.so_far, Run) and not other_candidates
+        }
+        lengths = [len(run.history) for run in runs.values()]
+        epoch = max(lengths, key=lambda at: at * sum(n >= at for n in lengths), default=0)
+        return [
+            self.cell.trial(seed, [run.until(epoch)])
+            for seed, run in runs.items()
+            if len(run.history) >= epoch
+        ]
 
 
 def run_cells(cells: Sequence[Cell], folder: Path, execution: Execution) -> list[CellOutcomes]:

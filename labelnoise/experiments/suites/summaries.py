@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labelnoise.experiments.run_records import Metrics
-from labelnoise.experiments.suites.results import BestEpoch, MethodMean, Row, SuiteResult
+from labelnoise.experiments.suites.results import BestEpoch, CutShort, MethodMean, Row, SuiteResult
 from labelnoise.experiments.suites.statistics import over_seeds, overall
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
 from labelnoise.experiments.suites.trials import Trial, Trials, on_test_sample
@@ -75,19 +75,24 @@ def curve(histories: Sequence[Sequence[Metrics]], metric: str) -> Array:
 
 
 def _row_fields(cell: Trials) -> dict[str, Any]:
-    trials = cell.finished
+    trials = cell.shown
     row: dict[str, Any] = {"dataset": cell.dataset, "noise": cell.noise, "method": cell.method}
     row |= {"status": cell.status, "problem": cell.problem, "preset": cell.preset}
-    row |= _NO_MEAN | {"trials": len(trials)}
-    if cell.status != "finished":
+    row |= _NO_MEAN | {"trials": len(cell.finished)}
+    if cell.status != "finished" and not trials:
         return row
     row["notes"] = tuple(dict.fromkeys(note for trial in trials for note in trial.notes))
-    if (accuracies := cell.accuracies) is None:
+    if not all(trial.accuracy for trial in trials):
         return row
+    accuracy = _in_percent([trial.accuracy for trial in trials if trial.accuracy])
+    if cell.accuracies is None:
+        reached = {"epoch": len(trials[0].history), "epochs": cell.runs[0].record.config["epochs"]}
+        row["cut_short"] = CutShort(**accuracy, **reached, trials=len(trials))
+    else:
+        row |= accuracy | {"accuracies": cell.accuracies.tolist()}
     rates = [trial.noise_rates for trial in trials if trial.noise_rates]
     predicted = _mean([trial.predicted for trial in trials])
-    row |= _in_percent([trial.accuracy for trial in trials if trial.accuracy])
-    row |= {"accuracies": accuracies.tolist(), "sizes": trials[0].sizes}
+    row["sizes"] = trials[0].sizes
     row |= {"noise_rates": rates, "noise_rate": _mean([each.realized for each in rates])}
     row |= {"chosen": [trial.chosen for trial in trials], "cpu_seconds": cell.cpu_seconds}
     row |= {"predicted": predicted and 100 * predicted} | _curve_fields(trials)
@@ -101,6 +106,7 @@ def _row_fields(cell: Trials) -> dict[str, Any]:
             row["stopped"] = _at_epochs(chosen, first.data.test_size)
         row |= {"config": first.config, "origins": first.origins}
         row["ran_on"] = first.slices[-1].changed(threads=first.threads) if first.slices else None
+        row["sittings"] = [list(run.record.slices) for run in runs]
     return row
 
 
@@ -140,14 +146,18 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 def _problems(cells: Sequence[Trials]) -> list[str]:
     """One line for each distinct problem, which names the first cell that has it."""
-    by_problem: dict[str, list[Key]] = {}
+    by_problem: dict[tuple[str, str], list[Key]] = {}
     for cell in cells:
-        if cell.problem:
-            by_problem.setdefault(cell.problem, []).append(cell.key)
+        if cell.cut_short:
+            epoch = len(cell.cut_short[0].history)
+            where = f"Cut short at epoch {epoch}", "Its numbers and verdicts are from there."
+            by_problem.setdefault(where, []).append(cell.key)
+        elif cell.problem:
+            by_problem.setdefault(("No result", cell.problem), []).append(cell.key)
     lines = []
-    for problem, (first, *others) in by_problem.items():
+    for (what, problem), (first, *others) in by_problem.items():
         more = f", and {len(others)} more" if others else ""
-        lines.append(f"No result for {', '.join(first)}{more}: {problem}")
+        lines.append(f"{what} for {', '.join(first)}{more}: {problem}")
     if len(lines) > _MAX_PROBLEMS:
         lines[_MAX_PROBLEMS:] = ["The other problems are in the table."]
     return lines

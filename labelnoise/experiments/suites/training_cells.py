@@ -11,7 +11,7 @@ from labelnoise.datasets.registry import check_exists
 from labelnoise.experiments.execution.jobs import Job, slug
 from labelnoise.experiments.execution.options import Execution, OutOfTimeError
 from labelnoise.experiments.presets import OURS, USER, resolve
-from labelnoise.experiments.run_records import Run, finished_run
+from labelnoise.experiments.run_records import Run, run_so_far
 from labelnoise.experiments.runs import fingerprints_of, train
 from labelnoise.experiments.setups import Setup
 from labelnoise.experiments.suites.suite import Cell
@@ -109,13 +109,14 @@ def _job(label: str, setup: Setup) -> Job:
         partial(_train, setup, folder, contents),
         identity,
         Run,
-        recover=partial(_finished_in, folder),
+        recover=partial(_so_far_in, folder),
         uses_gpu=setup.uses_gpu,
+        shares_gpu=setup.replays and not setup.own and not setup.frozen_encoder,
     )
 
 
-def _finished_in(folder: str, workspace: Path) -> Run | None:
-    return finished_run(workspace / folder)
+def _so_far_in(folder: str, workspace: Path) -> Run | None:
+    return run_so_far(workspace / folder)
 
 
 def _train(setup: Setup, folder: str, contents: str | None, execution: Execution) -> Run:

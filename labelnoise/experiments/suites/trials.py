@@ -113,7 +113,8 @@ def on_test_sample(accuracy: float, size: int) -> Interval:
 class Trials:
     """A cell's finished trials. If some are missing, `status` and `problem` say why.
 
-    Trials with the same seed share their split and their noise, so methods can be paired.
+    Trials with the same seed share their split and their noise, so methods can be paired. If
+    time ran out, `cut_short` has the runs so far, all at one epoch.
     """
 
     dataset: str
@@ -124,6 +125,7 @@ class Trials:
     problem: str | None = None
     preset: str | None = None
     cpu_seconds: float | None = None
+    cut_short: Sequence[Trial] = ()
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -137,5 +139,10 @@ class Trials:
         return 100 * np.array(known) if complete else None
 
     @property
+    def shown(self) -> Sequence[Trial]:
+        """What has curves and is judged. After a failure, the other seeds would be biased."""
+        return self.finished if self.status == "finished" else self.cut_short
+
+    @property
     def runs(self) -> list[Run]:
-        return [trial.run for trial in self.finished if trial.run]
+        return [trial.run for trial in self.shown if trial.run]
