@@ -1,28 +1,43 @@
 """From a stored result to its figures and its one self-contained HTML page."""
 
-from collections.abc import Callable, Iterable, Mapping
+import base64
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib
+from markupsafe import Markup
+from PIL import Image
 
 from labelnoise.figures.audit import audit_plots
 from labelnoise.figures.diagnosis import diagnosis_plots
 from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.suite import suite_plots
 from labelnoise.figures.suite_tables import table_files
-from labelnoise.figures.typeset import data_url, typeset
+from labelnoise.figures.typeset import typeset, with_each_glyph_once
 from labelnoise.figures.verification import verification_plots
 from labelnoise.paper_checks.results import Verification
 from labelnoise.storage.audit_result import AuditResult
 from labelnoise.storage.diagnosis_result import DiagnosisResult
-from labelnoise.storage.documents import Document, Format
+from labelnoise.storage.documents import Format
 from labelnoise.storage.records import Record
 from labelnoise.storage.results import AUDIT, DIAGNOSIS, VERIFICATION
 
 REPORT_FILE = "report.html"
+
+Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+"""Runs independent tasks, perhaps in other processes, and gives their results in order."""
+
+_FORMULAS_IN_A_TASK = 20
+
+
+def one_by_one(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    return [task() for task in tasks]
 
 
 @dataclass(frozen=True)
@@ -46,33 +61,68 @@ PAGES: dict[Format, tuple[Page, type[Record]]] = {
 """A file is checked against its record as it is read. An error after that is not the file's."""
 
 
-def render_report(results: Any, source: Path) -> dict[str, bytes]:
+def render_report(results: Any, source: Path, spread: Spread = one_by_one) -> dict[str, bytes]:
     """The report of a stored document, which is checked first. `source` names it in errors."""
     name = results.get("format") if isinstance(results, dict) else None
     kind = next((kind for kind in PAGES if kind.name == name), VERIFICATION)
     page, record = PAGES[kind]
-    return render_page(page, record.from_document(kind.check(results, source), source))
+    return render_page(page, record.from_document(kind.check(results, source), source), spread)
 
 
-def render_page(page: Page, results: Any) -> dict[str, bytes]:
+def render_page(page: Page, results: Any, spread: Spread = one_by_one) -> dict[str, bytes]:
     """report.html, any tables, and each figure as PNG and PDF under figures/, by file name."""
-    files: dict[str, bytes] = {}
-
-    def embed(plot: Plot) -> Document:
-        png = files[f"figures/{plot.name}.png"] = plot.render("png")
-        # The layout takes most of a rendering's time, and the first has settled it.
-        plot.figure.set_layout_engine(None)
-        files[f"figures/{plot.name}.pdf"] = plot.render("pdf")
-        return {"url": data_url("image/png", png), "caption": plot.caption}
-
     with matplotlib.rc_context(RC):
-        plots = {group: list(map(embed, each)) for group, each in page.plots(results).items()}
-        html = _templates().get_template(page.template).render(results=results, plots=plots)
-    texts = {REPORT_FILE: html} | (page.exports(results) if page.exports else {})
-    return {name: text.encode() for name, text in texts.items()} | files
+        groups = page.plots(results)
+    # A first pass only finds the formulas, so that they can be set along with the figures.
+    found: dict[str, str] = {}
+    _fill(page, results, dict.fromkeys(groups, ()), lambda latex: found.setdefault(latex, ""))
+    latex, size = list(found), _FORMULAS_IN_A_TASK
+    tasks: list[Callable[[], Any]] = [partial(_draw, plots) for plots in groups.values()]
+    tasks += [partial(_typeset, latex[at : at + size]) for at in range(0, len(latex), size)]
+    done = spread(tasks)
+
+    drawn: dict[str, list[_Drawn]] = dict(zip(groups, done, strict=False))
+    formulas = {text: each for some in done[len(groups) :] for text, each in some.items()}
+    html = _fill(page, results, drawn, formulas.__getitem__)
+    texts = {REPORT_FILE: with_each_glyph_once(html)}
+    texts |= page.exports(results) if page.exports else {}
+    files = {name: text.encode() for name, text in texts.items()}
+    return files | {name: file for each in chain(*drawn.values()) for name, file in each.files}
 
 
-def _templates() -> jinja2.Environment:
+@dataclass(frozen=True)
+class _Drawn:
+    url: str
+    caption: str
+    files: list[tuple[str, bytes]]
+
+
+def _draw(plots: Iterable[Plot]) -> list[_Drawn]:
+    drawn = []
+    with matplotlib.rc_context(RC):
+        for plot in plots:
+            plot.fix_layout()
+            files = [(f"figures/{plot.name}.{kind}", plot.render(kind)) for kind in ("png", "pdf")]
+            drawn.append(_Drawn(_as_url(files[0][1]), plot.caption, files))
+    return drawn
+
+
+def _as_url(png: bytes) -> str:
+    """The page's copy has 256 colours, which makes it a third of the size."""
+    small = io.BytesIO()
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
+        small, "png"
+    )
+    return f"data:image/png;base64,{base64.b64encode(small.getvalue()).decode()}"
+
+
+def _typeset(formulas: list[str]) -> dict[str, Markup]:
+    return {latex: typeset(latex) for latex in formulas}
+
+
+def _fill(
+    page: Page, results: Any, plots: Mapping[str, Sequence[_Drawn]], formula: Callable[[str], str]
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("labelnoise.figures"),
         autoescape=True,
@@ -81,11 +131,11 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "typeset": typeset,
+        "typeset": formula,
         "listed": _listed,
         "number": _number,
     }
-    return environment
+    return environment.get_template(page.template).render(results=results, plots=plots)
 
 
 def _listed(value: Any) -> str:

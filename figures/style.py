@@ -2,11 +2,15 @@
 
 import io
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+from fontTools import subset
 from matplotlib import figure as matplotlib_figure
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from labelnoise.simulate.intervals import Interval
 
@@ -19,6 +23,7 @@ BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
     "#E69F00",
     "#56B4E9",
 )
+_DPI = 140
 GREY = "#555555"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
 MARKERS = "os^Dv<"
@@ -59,12 +64,36 @@ class Plot:
     figure: Figure
     caption: str
 
+    def fix_layout(self) -> None:
+        """Lay it out once, where each rendering would do so again and draw it twice."""
+        if engine := self.figure.get_layout_engine():
+            self.figure.set_dpi(_DPI)
+            FigureCanvasAgg(self.figure)
+            engine.execute(self.figure)
+            self.figure.set_layout_engine(None)
+
     def render(self, extension: str) -> bytes:
         buffer = io.BytesIO()
         # Without a date, the same results always give the same file.
         metadata = {"CreationDate": None} if extension == "pdf" else {}
-        self.figure.savefig(buffer, format=extension, dpi=140, metadata=metadata)
+        with _without_shaping_tables():
+            self.figure.savefig(buffer, format=extension, dpi=_DPI, metadata=metadata)
         return buffer.getvalue()
+
+
+@contextmanager
+def _without_shaping_tables() -> Iterator[None]:
+    """A PDF places each glyph itself, yet half its time would go on a font's rules for that.
+
+    matplotlib has no setting for it. If fontTools renames this list, only the time is lost.
+    """
+    dropped = getattr(subset.Options, "_drop_tables_default", [])
+    before = len(dropped)
+    dropped += ["GSUB", "GPOS", "GDEF", "MATH"]
+    try:
+        yield
+    finally:
+        del dropped[before:]
 
 
 def panels(

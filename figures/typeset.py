@@ -1,28 +1,39 @@
-"""Formulas as pictures, so that a report needs no script, font or network to show them."""
+"""Formulas as drawings, so that a report needs no script, font or network to show them."""
 
-import base64
-from functools import cache
+import re
+from xml.etree import ElementTree
 
 import ziamath
 from markupsafe import Markup
+from ziamath.tex import tex2mml
 
 _MAX_LENGTH = 2000
+_GLYPH = re.compile(r'<symbol id="([^"]*)".*?</symbol>')
 
 
-@cache
 def typeset(latex: str) -> Markup:
-    """An image of the formula, with its LaTeX as the text alternative."""
+    """The formula as SVG, with its LaTeX as the text alternative."""
     as_text = Markup("<code>{}</code>").format(latex)
     if len(latex) > _MAX_LENGTH:
         return as_text
     try:
-        svg = ziamath.Latex(latex, size=17).svg()
+        formula = ElementTree.fromstring(tex2mml(latex))
+        # Each level of rows is laid out twice, and the outermost adds nothing.
+        formula[:] = formula[0]
+        drawing = ziamath.Math(formula, size=17).svgxml()
     except Exception:  # A user's symbol may be named R&D or %, and each fails in its own way.
         return as_text
-    return Markup('<img class="math" alt="{}" src="{}">').format(
-        latex, data_url("image/svg+xml", svg.encode())
-    )
+    drawing.attrib |= {"class": "math", "role": "img", "aria-label": latex}
+    return Markup(ElementTree.tostring(drawing, "unicode"))
 
 
-def data_url(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+def with_each_glyph_once(page: str) -> str:
+    """Every formula brings the outlines of its letters, and the first serve the whole page."""
+    seen: set[str] = set()
+
+    def if_new(glyph: re.Match[str]) -> str:
+        is_new = glyph[1] not in seen
+        seen.add(glyph[1])
+        return glyph[0] * is_new
+
+    return _GLYPH.sub(if_new, page)

@@ -1,7 +1,8 @@
 """Which figures the report on the claims gets: its studies', its stored suites', and its first."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from labelnoise.experiments.suites.results import SuiteResult
@@ -32,13 +33,27 @@ _STUDY_PLOTS: dict[str, Callable[[Any], Iterable[Plot]]] = {
 }
 
 
+@dataclass(frozen=True)
+class _Later:
+    """Plots that are drawn when they are asked for. Unlike a generator, it can go to a worker."""
+
+    draw: Callable[[], Iterable[Plot]]
+
+    def __iter__(self) -> Iterator[Plot]:
+        return iter(self.draw())
+
+
 def verification_plots(results: Verification) -> dict[str, Iterable[Plot]]:
     """By the name of the study or suite, and under "first_screen"."""
     studies, suites = results.studies.by_name, results.suites
-    plots = {name: _STUDY_PLOTS[name](studies[name]) for name in studies if name in _STUDY_PLOTS}
-    plots |= {name: _stored_suite(name, result) for name, result in suites.items()}
+    plots: dict[str, Iterable[Plot]] = {
+        name: _Later(partial(_stored_suite, name, result)) for name, result in suites.items()
+    }
+    for name in filter(_STUDY_PLOTS.__contains__, studies):
+        plots[name] = _Later(partial(_STUDY_PLOTS[name], studies[name]))
     if digits := results.studies.digits:
-        plots["first_screen"] = [first_figure(suites, digits)]
+        shown = {name: suites[name] for name in FIRST_SCREEN if name in suites}
+        plots["first_screen"] = _Later(lambda: [first_figure(shown, digits)])
     return plots
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -46,9 +47,16 @@ def verify_claims(
 
 
 def report_to(
-    folder: Path | None, kind: Format, compute: Callable[[], Result], progress: Progress = silent
+    folder: Path | None,
+    kind: Format,
+    compute: Callable[[], Result],
+    progress: Progress = silent,
+    workers: int | None = 1,
 ) -> Result:
-    """Compute results, and report them if there is a folder. A bad folder is refused first."""
+    """Compute results, and report them if there is a folder. A bad folder is refused first.
+
+    `workers` processes draw the report, or with None one for each core.
+    """
     from labelnoise.storage.locks import sole_writer
     from labelnoise.storage.output_folders import write_folder
 
@@ -57,17 +65,22 @@ def report_to(
     with sole_writer(folder := folder.expanduser()):
         kind.check_replaceable(folder / RESULTS_FILE)
         results = compute()
-        write_folder(folder, result_files(kind, results.to_document(), progress))
+        write_folder(folder, result_files(kind, results.to_document(), progress, workers))
     return results
 
 
-def result_files(kind: Format, results: Document, progress: Progress) -> "Parts":
+def result_files(
+    kind: Format, results: Document, progress: Progress, workers: int | None = 1
+) -> "Parts":
     """results.json and its report. That is drawn from the stored form, as `redraw` draws it."""
+    from labelnoise.experiments.execution.jobs import in_parallel
+    from labelnoise.experiments.execution.options import Execution
     from labelnoise.figures.report import render_report
 
     progress("Drawing the report", 0, 1)
     stored = kind.dumps(results)
-    report = render_report(json.loads(stored), Path(RESULTS_FILE))
+    spread = partial(in_parallel, execution=Execution(device="cpu", workers=workers))
+    report = render_report(json.loads(stored), Path(RESULTS_FILE), spread)
     return {RESULTS: {RESULTS_FILE: stored}, REPORT: report}
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from labelnoise.experiments.execution.hardware import seldom_collecting
 from labelnoise.experiments.execution.jobs import Job, run_jobs
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.paper_checks.claim import Claim, judge, run_check, why_undecided
@@ -42,6 +43,11 @@ def select_claims(patterns: list[str] | None, own: OwnWork | None = None) -> lis
     if own and not theirs:
         raise ValueError("There is nothing of your own to check. Give a claim or a world.")
     return _matching(patterns, CLAIMS | theirs) if patterns else list((theirs or CLAIMS).values())
+
+
+def workers_for(claims: list[Claim], asked: int | None) -> int | None:
+    """None is one for each core."""
+    return 1 if asked is None and len(claims) < _ENOUGH_TO_SHARE else asked
 
 
 def _matching(patterns: list[str], claims: Mapping[str, Claim]) -> list[Claim]:
@@ -137,8 +143,7 @@ def _run_as_jobs(
         )
         for claim in sorted(claims, key=lambda claim: not claim.studies)
     ]
-    if execution.workers is None and len(jobs) < _ENOUGH_TO_SHARE:
-        execution = replace(execution, workers=1)
+    execution = replace(execution, workers=workers_for(claims, execution.workers))
     # No job is kept for the next run, in which the code under test may differ.
     with TemporaryDirectory() as folder:
         outcomes = run_jobs(jobs, Path(folder), execution)
@@ -157,6 +162,7 @@ def _context_of_run(seed: int, _folder: Path) -> Context:
     return Context(seed)
 
 
+@seldom_collecting()
 def _claim_job(id: str, seed: int, execution: Execution) -> _Checked:
     """A claim and its studies share a job, since they share costly results."""
     claim, context = CLAIMS[id], _context_of_run(seed, execution.workspace)

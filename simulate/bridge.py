@@ -81,7 +81,7 @@ def simulate_bridge(
     # The second half of the draws is the pilot sample of the ECE's lower bound.
     x = rng.choice(world.inputs, 2 * trials, p=world.weights)
     clean, counts = _draw_labels(world.eta[x], world.T[x], labels, scheme, rng)
-    cases, case_of_draw = np.unique(np.column_stack([x, counts]), axis=0, return_inverse=True)
+    cases, case_of_draw = _distinct_rows(np.column_stack([x, counts]))
     scored, pilot = np.zeros((2, len(cases), world.class_count), dtype=np.int64)
     np.add.at(scored, (case_of_draw[:trials], clean[:trials]), 1)
     np.add.at(pilot, (case_of_draw[trials:], clean[trials:]), 1)
@@ -110,6 +110,13 @@ def simulate_bridge(
     return BridgePointWithLoss(
         **vars(point), loss_accuracy=accuracy, loss_ece=ece, numerical=True, notes=notes
     )
+
+
+def _distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """As np.unique along the first axis with its inverse, which takes ten times as long."""
+    order = np.lexsort(rows.T[::-1])
+    is_new = np.append(True, np.diff(rows[order], axis=0).any(axis=1))
+    return rows[order[is_new]], (is_new.cumsum() - 1)[order.argsort()]
 
 
 def _draw_labels(

@@ -6,6 +6,7 @@ against the first clean label: n = 1 is the overfitted theorem and n → ∞ the
 was seen, so every figure here is a finite sum over those counts.
 """
 
+from functools import lru_cache
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -65,7 +66,7 @@ def exact_bridge(
     nc = _score(world, joint, np.broadcast_to(counts / labels, joint.shape))
     # One label is memorized whatever T is. With more, a singular T leaves the fit undetermined.
     undetermined = labels > 1 and world.singular_inputs.size > 0
-    fc = (None, None) if undetermined else _score(world, joint, _forward_fits(world, counts))
+    fc = (None, None) if undetermined else _score(world, joint, _forward_fits(world, labels))
     point = BridgePoint(
         labels,
         nc_accuracy=nc[0],
@@ -180,10 +181,17 @@ def _score(world: World, joint: Array, fits: Array) -> tuple[float, float]:
     return float(correct.sum()), float(pooled_error(levels, gaps.ravel()))
 
 
-def _forward_fits(world: World, counts: Array) -> Array:
+def _forward_fits(world: World, labels: int) -> Array:
     matrices = world.given_T.reshape(-1, world.class_count, world.class_count)
-    fits = np.array([[_forward_fit(T, seen) for seen in counts] for T in matrices])
-    return np.broadcast_to(fits, (world.inputs, *counts.shape))
+    fits = np.array([_fits_to_every_count(tuple(map(tuple, T)), labels) for T in matrices])
+    return np.broadcast_to(fits, (world.inputs, *fits.shape[1:]))
+
+
+@lru_cache(maxsize=64)
+def _fits_to_every_count(rows: tuple[tuple[float, ...], ...], labels: int) -> Array:
+    """They take most of the time, and are the same under every scheme and every η."""
+    T = np.array(rows)
+    return np.array([_forward_fit(T, seen) for seen in _count_vectors(len(T), labels)])
 
 
 def _forward_fit(T: Array, counts: Array) -> Array:

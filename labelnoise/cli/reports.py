@@ -51,10 +51,14 @@ def verify(
 
     registered = load_registered(load)
     own = OwnWork(registered.claims, registered.worlds) if load else None
-    checks.select_claims(only, own)
+    workers = checks.workers_for(checks.select_claims(only, own), workers)
     with executing(None, False, "cpu", None, None, workers=workers) as execution:
         results = report_to(
-            out, VERIFICATION, lambda: checks.verify(only, seed, execution, own), execution.progress
+            out,
+            VERIFICATION,
+            lambda: checks.verify(only, seed, execution, own),
+            execution.progress,
+            workers,
         )
     claims, report = results.claims, out / REPORT_FILE
     if as_json:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -14,7 +15,7 @@ from typing import Any, Literal, Protocol, cast, runtime_checkable
 
 from labelnoise.datasets.folders import MissingDataError
 from labelnoise.experiments.execution.cluster import run_on_cluster
-from labelnoise.experiments.execution.hardware import one_thread, runs_per_gpu
+from labelnoise.experiments.execution.hardware import one_thread, runs_per_gpu, seldom_collecting
 from labelnoise.experiments.execution.options import Execution, OutOfTimeError
 from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
 from labelnoise.experiments.execution.pool import run_in_pool, worker_devices
@@ -119,6 +120,19 @@ def run_jobs(jobs: Sequence[Job], folder: Path, execution: Execution) -> list[Jo
     return [outcomes[path] for path in paths]
 
 
+def in_parallel(tasks: Sequence[Callable[[], Any]], execution: Execution) -> list[Any]:
+    """The results of short tasks, which are not stored. One whose worker died is run here."""
+    parcels = [Parcel(partial(_without_execution, task)) for task in tasks]
+    with closing(_dispatch(parcels, replace(execution, deadline=math.inf))) as ended:
+        results = dict(ended)
+    return [(results[index] or [task()])[0] for index, task in enumerate(tasks)]
+
+
+@seldom_collecting()
+def _without_execution(task: Callable[[], Any], _: Execution) -> list[Any]:
+    return [task()]
+
+
 def slug(name: str) -> str:
     """`name` as part of a file's name."""
     return re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-").lstrip(".")[:120]
@@ -158,7 +172,7 @@ def _grouped(jobs: dict[Path, Job], execution: Execution) -> list[list[Path]]:
 
 def _dispatch(
     tasks: Sequence[Parcel], execution: Execution
-) -> Generator[tuple[int, list[JobOutcome] | None], None, None]:
+) -> Generator[tuple[int, list[Any] | None], None, None]:
     """Send the tasks to the workers, if there are any, and run here those that cannot travel."""
     here: list[int] = list(range(len(tasks)))
     if execution.scheduler or (len(tasks) > 1 and len(worker_devices(tasks, execution)) > 1):
@@ -172,7 +186,7 @@ def _dispatch(
     for index in sorted(here):
         if execution.out_of_time:
             return
-        yield index, cast(list[JobOutcome], tasks[index](execution))  # It has not travelled.
+        yield index, cast(list[Any], tasks[index](execution))  # It has not travelled.
 
 
 def _attempt_all(jobs: Sequence[Job], execution: Execution) -> list[JobOutcome]:
