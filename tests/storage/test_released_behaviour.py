@@ -6,9 +6,11 @@ import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.sparse import csr_array
 
 from labelnoise.methods.training.loop import Trainer
 
@@ -81,8 +83,8 @@ def test_a_half_finished_table_trains_only_its_missing_trial(cli, here, epochs_t
     assert row["accuracies"] == pytest.approx(SEARCHES[0]["rows"][0]["accuracies"])
 
 
-def unpickled(name):
-    return pickle.loads(lzma.decompress((RELEASED / f"pickles/{name}.pickle.xz").read_bytes()))
+def unpickled(name, folder="pickles"):
+    return pickle.loads(lzma.decompress((RELEASED / f"{folder}/{name}.pickle.xz").read_bytes()))
 
 
 @pytest.mark.parametrize("name", ["robust", "ndx-mlp", "ndx-gbm"])
@@ -96,3 +98,22 @@ def test_the_pickled_losses_give_their_values():
     ndx = unpickled("ndx-loss")(torch.tensor([2.0]), torch.tensor([0]))
     assert forward.item() == pytest.approx(PICKLED["forward-loss"])
     assert ndx.item() == pytest.approx(PICKLED["ndx-loss"])
+
+
+LATER = json.loads((RELEASED / "pickles-b465d8a/expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", LATER["pickles"])
+def test_every_kind_of_pickle_from_b465d8a_gives_what_it_gave(name):
+    model, inputs = unpickled(name, "pickles-b465d8a"), LATER["inputs"]
+    logits, labels = torch.tensor(inputs["logits"]), torch.tensor(inputs["labels"])
+    rows, frame = np.array(inputs["rows"]), pd.DataFrame(inputs["frame"])
+    found = {
+        "frame": lambda: model.predict_proba(frame[model.feature_names_in_]),
+        "rows": lambda: model.predict_proba(rows),
+        "sparse": lambda: model.predict_proba(csr_array(rows)),
+        "transform": lambda: model.transform(rows),
+        "logits": lambda: model(logits, labels),
+        "scores": lambda: model(logits[:, 1], labels),
+    }[LATER["pickles"][name]["takes"]]()
+    assert np.ravel(found) == pytest.approx(LATER["pickles"][name]["gives"], rel=ROUNDING)
