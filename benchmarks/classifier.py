@@ -23,11 +23,11 @@ from sklearn.svm import SVC
 from classifier_problems import HELD_APART, WORLDS, held_apart_case, table3_case
 from harness import Measurement, time_in_turns
 from labelnoise import NoiseRobustClassifier, gaussian_mixture
+from labelnoise.core.provenance import provenance
 from labelnoise.datasets.folders import MissingDataError
 from labelnoise.methods.tabular.tables import TableEncoder
 from labelnoise.paper_checks.ndx.published import TABULAR
 from labelnoise.storage.documents import Format
-from labelnoise.storage.provenance import provenance
 from labelnoise.theory.probability import pick
 
 FORMAT = Format("labelnoise-classifier-benchmark", 1)

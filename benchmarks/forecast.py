@@ -16,6 +16,7 @@ from forecast_runs import DESIGN, HELD_OUT
 
 from harness import Measurement
 from labelnoise.cli.output import print_table
+from labelnoise.core.intervals import Interval
 from labelnoise.datasets.folders import cache_folder
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.forecasting.forecast import forecast_run
@@ -29,7 +30,6 @@ from labelnoise.experiments.run_records import (
 from labelnoise.experiments.suites.runner import run_cells
 from labelnoise.experiments.suites.suite import Cell
 from labelnoise.paper_checks.stored import read_suite
-from labelnoise.simulate.intervals import Interval
 
 METRICS = {"train_clean_accuracy": "training accuracy", "test_accuracy": "test accuracy"}
 CIFAR10_RESNETS = ("fc-narrow", "fc-narrow-noises", "fc-120")

@@ -15,13 +15,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from labelnoise.cli.run_summaries import print_gpu_check, print_suite
+from labelnoise.core.progress import progress_bars
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.experiments.execution.options import Execution, deadline_after
 from labelnoise.experiments.suites.results import Request, SuiteResult
 from labelnoise.experiments.suites.stored import open_result
 from labelnoise.paper_checks.stored import GPU_SUITES, RESULTS
 from labelnoise.storage.documents import Document
-from labelnoise.storage.progress import progress_bars
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
 
 CHECK_FILE = "gpu-check.json"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import Measurement
 from labelnoise.cli.output import print_table
-from labelnoise.storage.provenance import provenance
+from labelnoise.core.provenance import provenance
 
 HEADER = ("What", "Ours", "Peer", "Peer's", "Result", "Target", "Met", "Peak memory")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

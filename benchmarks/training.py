@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from harness import Measurement
+from labelnoise.core.progress import silent
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.gpu_check import measure_speed, train_both
 from labelnoise.experiments.presets import resolve
 from labelnoise.experiments.splits import fixed_split
-from labelnoise.storage.progress import silent
 
 
 def measure() -> Iterator[Measurement]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.figures.style import BLUE, GREY, VERMILION, Plot, panels, plain_log_axis
-from labelnoise.storage.audit_result import AuditResult
+from labelnoise.auditing.result import AuditResult
+from labelnoise.core.plots import BLUE, GREY, VERMILION, Plot, panels, plain_log_axis
 
 _NEAR = 12
 _SMALLEST_ERROR = 1e-9

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from labelnoise.experiments.suites.results import Choices, Estimate, Row, SuiteResult
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     BLUE,
     GREY,
     MARKERS,
@@ -19,6 +18,7 @@ from labelnoise.figures.style import (
     panels,
     short_label,
 )
+from labelnoise.experiments.suites.results import Choices, Estimate, Row, SuiteResult
 
 Item = TypeVar("Item")
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.experiments.suites.results import EscapeTimes, Row, SuiteResult
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     BLUE,
     GREY,
     PALETTE,
@@ -18,6 +17,7 @@ from labelnoise.figures.style import (
     plain_log_axis,
     short_label,
 )
+from labelnoise.experiments.suites.results import EscapeTimes, Row, SuiteResult
 
 # Each panel's place, its metric with the one to show when that is unknown, and their titles.
 _PANELS = {

@@ -7,7 +7,7 @@ from unicodedata import bidirectional
 import numpy as np
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     BLUE,
     GREY,
     SKY,
@@ -16,7 +16,7 @@ from labelnoise.figures.style import (
     legend_below,
     panels,
 )
-from labelnoise.storage.diagnosis_result import DiagnosisResult, StoredModelScores, StoredNextLabel
+from labelnoise.diagnosis.stored_result import DiagnosisResult, StoredModelScores, StoredNextLabel
 
 _MOST_NAMED = 30
 _MOST_ANNOTATED = 12

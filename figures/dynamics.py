@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     MARKERS,
     PALETTE,
     VERMILION,

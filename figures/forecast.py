@@ -1,7 +1,7 @@
 """A forecast, drawn over the curves that it continues."""
 
+from labelnoise.core.plots import BLUE, VERMILION, Plot, legend_below, panels, plain_log_axis
 from labelnoise.experiments.forecasting.result import Forecast
-from labelnoise.figures.style import BLUE, VERMILION, Plot, legend_below, panels, plain_log_axis
 
 _TITLES = {
     "train_clean_accuracy": "Training accuracy, clean labels",

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     BLUE,
     GREY,
     PALETTE,

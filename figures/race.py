@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from labelnoise.core.plots import BLUE, VERMILION, Plot, error_bars, legend_below, panels
 from labelnoise.experiments.suites.results import AgainstTheory, NeverMemorized
-from labelnoise.figures.style import BLUE, VERMILION, Plot, error_bars, legend_below, panels
 
 
 def never_memorized(theory: Sequence[AgainstTheory]) -> Iterator[Plot]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     BLUE,
     GREEN,
     GREY,

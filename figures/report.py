@@ -14,18 +14,18 @@ import matplotlib
 from markupsafe import Markup
 from PIL import Image
 
+from labelnoise.auditing.result import AuditResult
+from labelnoise.core.plots import RC, Plot
+from labelnoise.core.records import Record
+from labelnoise.diagnosis.stored_result import DiagnosisResult
 from labelnoise.figures.audit import audit_plots
 from labelnoise.figures.diagnosis import diagnosis_plots
-from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.suite import suite_plots
 from labelnoise.figures.suite_tables import table_files
 from labelnoise.figures.typeset import typeset, with_each_glyph_once
 from labelnoise.figures.verification import verification_plots
 from labelnoise.paper_checks.results import Verification
-from labelnoise.storage.audit_result import AuditResult
-from labelnoise.storage.diagnosis_result import DiagnosisResult
 from labelnoise.storage.documents import Format
-from labelnoise.storage.records import Record
 from labelnoise.storage.results import AUDIT, DIAGNOSIS, VERIFICATION
 
 REPORT_FILE = "report.html"

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.experiments.suites.results import Estimate, ProtocolResult, Sensitivity
-from labelnoise.figures.style import (
+from labelnoise.core.plots import (
     BLUE,
     GREEN,
     GREY,
@@ -17,6 +16,7 @@ from labelnoise.figures.style import (
     panels,
     short_label,
 )
+from labelnoise.experiments.suites.results import Estimate, ProtocolResult, Sensitivity
 
 _SELECTIONS = {
     "noisy": "Chosen on noisy validation labels",

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+from labelnoise.core.plots import Plot
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures import comparison
 from labelnoise.figures.curves import curves, escape_times
 from labelnoise.figures.race import never_memorized
 from labelnoise.figures.sensitivity import sensitivity_plots
-from labelnoise.figures.style import Plot
 
 MAX_CURVE_FIGURES = 12
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from labelnoise.core.plots import Plot
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures import comparison, dynamics, ndx, regimes
 from labelnoise.figures.curves import rise_and_collapse
-from labelnoise.figures.style import Plot
 from labelnoise.figures.suite import curve_plots
 from labelnoise.paper_checks.results import Verification
 

@@ -2,6 +2,7 @@ from .api.comparing import compare as compare
 from .api.forecasting import forecast as forecast
 from .api.losses import make_loss as make_loss
 from .api.recorder import Recorder as Recorder
+from .api.reports import verify_claims as verify_claims
 from .api.training import train as train
 from .auditing.audit import audit_loss as audit_loss
 from .diagnosis.matrices import diagnose_matrix as diagnose_matrix
@@ -19,7 +20,6 @@ from .methods.ndx.loss import NDXQuotientLoss as NDXQuotientLoss
 from .methods.robust.classifier import NoiseRobustClassifier as NoiseRobustClassifier
 from .paper_checks.evidence import Relation as Relation
 from .paper_checks.own_claims import make_claim as make_claim
-from .reports import verify_claims as verify_claims
 from .simulate.binary_worlds import binary_world as binary_world
 from .simulate.binary_worlds import boundary_rates as boundary_rates
 from .simulate.binary_worlds import cluster_rates as cluster_rates

@@ -7,9 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.loss import Range
 from labelnoise.theory.losses.registry import LOSSES
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import is_singular
 from labelnoise.theory.worlds import World
 

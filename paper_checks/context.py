@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from labelnoise.core.intervals import miss_chance
 from labelnoise.experiments.execution.options import Execution
-from labelnoise.simulate.intervals import miss_chance
 from labelnoise.theory.worlds import World
 
 Result = TypeVar("Result")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.intervals import Interval
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.results import Assessment, CrossCheck, Evidence
-from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.proofs.proof import Proof
 
 Test = Callable[[Any, Context], Assessment]

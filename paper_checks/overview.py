@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
+from labelnoise.core.records import Record
 from labelnoise.paper_checks.results import (
     Assessment,
     ClaimResult,
@@ -14,7 +15,6 @@ from labelnoise.paper_checks.results import (
     Verdict,
     Weight,
 )
-from labelnoise.storage.records import Record
 
 _WORST_FIRST: tuple[Verdict, ...] = ("false", "undecided", "holds_if", "holds", "not_checkable")
 _VERBS: dict[Verdict, tuple[str, str]] = {

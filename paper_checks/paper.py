@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from labelnoise.core.records import Record
 from labelnoise.paper_checks.claim import Claim
 from labelnoise.paper_checks.context import Context
-from labelnoise.storage.records import Record
 
 if TYPE_CHECKING:
     from labelnoise.experiments.suites.suite import Suite

@@ -8,10 +8,10 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from labelnoise.core.records import Machine, Record
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.paper_checks.study_results import Studies
 from labelnoise.storage.documents import Document
-from labelnoise.storage.records import Machine, Record
 from labelnoise.theory.proofs.step import Step
 
 Verdict = Literal["holds", "holds_if", "false", "undecided", "not_checkable"]

@@ -6,10 +6,10 @@ None of them decides a verdict. A side study is a study that has a file under re
 from importlib.resources import files
 from pathlib import Path
 
+from labelnoise.core.records import Machine
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.paper_checks.results import Origin, Verification
 from labelnoise.paper_checks.study_results import Studies
-from labelnoise.storage.records import Machine
 from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 

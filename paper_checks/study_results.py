@@ -2,9 +2,9 @@
 
 from pydantic import ConfigDict
 
+from labelnoise.core.intervals import Interval
+from labelnoise.core.records import Record
 from labelnoise.experiments.suites.results import SuiteResult
-from labelnoise.simulate.intervals import Interval
-from labelnoise.storage.records import Record
 from labelnoise.theory.repeated_labels import BridgePoint, Scheme
 
 Vector = list[float]

@@ -7,6 +7,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from labelnoise.core.provenance import provenance
+from labelnoise.core.records import Record
 from labelnoise.experiments.execution.hardware import seldom_collecting
 from labelnoise.experiments.execution.jobs import Job, run_jobs
 from labelnoise.experiments.execution.options import Execution
@@ -25,8 +27,6 @@ from labelnoise.paper_checks.results import (
 )
 from labelnoise.paper_checks.stored import is_side_study, origin_of, read_study, read_suite
 from labelnoise.paper_checks.study_results import Studies
-from labelnoise.storage.provenance import provenance
-from labelnoise.storage.records import Record
 
 # For fewer claims, starting workers takes longer than it saves.
 _ENOUGH_TO_SHARE = 10

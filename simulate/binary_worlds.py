@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from labelnoise.core.arrays import Array, as_floats
 from labelnoise.simulate.continuous_worlds import ContinuousWorld, OfInputs
 from labelnoise.simulate.instance_noise import xia_flips
 from labelnoise.simulate.sampling import Seed, generator
-from labelnoise.storage.conversion import as_floats
-from labelnoise.theory.probability import Array, as_numbers
+from labelnoise.theory.probability import as_numbers
 from labelnoise.theory.transition import symmetric_matrix
 
 

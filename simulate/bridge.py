@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, xlogy
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, mean_interval, miss_chance, proportion
 from labelnoise.simulate.finite_loss import fit_counts, score_fits
 from labelnoise.simulate.fit import fit_forward, fit_uncorrected
-from labelnoise.simulate.intervals import Interval, mean_interval, miss_chance, proportion
 from labelnoise.simulate.sampling import Seed, draw_each, generator
 from labelnoise.simulate.scoring import calibration_error, hits_and_misses
 from labelnoise.theory.losses.lookup import find_loss
 from labelnoise.theory.minimizers import loss_notes
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 from labelnoise.theory.repeated_labels import (
     SOME_COUNTS,
     BridgePoint,

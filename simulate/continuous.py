@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelnoise.core.arrays import Array, as_array
+from labelnoise.core.intervals import Interval, miss_chance, normal_quantile, proportion
+from labelnoise.core.progress import Progress
 from labelnoise.simulate.continuous_worlds import ContinuousWorld, draw_labels
 from labelnoise.simulate.fit import fit_forward
-from labelnoise.simulate.intervals import Interval, miss_chance, normal_quantile, proportion
 from labelnoise.simulate.parametric import Labelled, LinearFit, fit_linear
 from labelnoise.simulate.results import (
     UNDEFINED,
@@ -25,9 +27,7 @@ from labelnoise.simulate.results import (
 )
 from labelnoise.simulate.sampling import draw_each
 from labelnoise.simulate.tallies import Calibration, RunningMean
-from labelnoise.storage.conversion import as_array
-from labelnoise.storage.progress import Progress
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 from labelnoise.theory.transition import noisy_distribution
 
 MIN_DRAWS = 1000

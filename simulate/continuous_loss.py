@@ -11,6 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.progress import Progress
 from labelnoise.simulate.continuous import REDRAWN_FITS, Chunk, Memorized, chunks, draw, widened
 from labelnoise.simulate.continuous_worlds import ContinuousWorld
 from labelnoise.simulate.finite_loss import fit_counts
@@ -18,10 +20,8 @@ from labelnoise.simulate.parametric import LinearFit, fit_linear
 from labelnoise.simulate.results import IdealEstimates, LossEstimates, MemorizedLossEstimates
 from labelnoise.simulate.sampling import draw_each
 from labelnoise.simulate.tallies import Calibration
-from labelnoise.storage.progress import Progress
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.minimizers import Minimizers
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import noisy_distribution
 
 # Inputs times classes, for the inputs that each need a fit of their own.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array, as_array, as_floats
 from labelnoise.simulate.sampling import Draws, Seed, check_draws, draw_each, generator
-from labelnoise.storage.conversion import as_array, as_floats
-from labelnoise.theory.probability import Array, as_distributions, as_numbers
+from labelnoise.theory.probability import as_distributions, as_numbers
 from labelnoise.theory.transition import as_transition, symmetric_matrix
 from labelnoise.theory.worlds import World
 

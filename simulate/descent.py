@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.simulate.fit import fit_forward
 from labelnoise.theory.losses.registry import forward
 from labelnoise.theory.losses.risks import LOGIT_BOUND, Risks, bounded
 from labelnoise.theory.minimizers import Minimizers, choose
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import is_singular
 
 _VERTEX_STARTS = 4

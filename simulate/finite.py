@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, best_score_interval, miss_chance, proportion
 from labelnoise.simulate.fit import fit_forward, fit_uncorrected
 from labelnoise.simulate.ideal import score_ideal
-from labelnoise.simulate.intervals import Interval, best_score_interval, miss_chance, proportion
 from labelnoise.simulate.results import (
     UNDEFINED,
     MemorizedEstimates,
@@ -15,7 +16,6 @@ from labelnoise.simulate.results import (
 )
 from labelnoise.simulate.sampling import count_chain
 from labelnoise.simulate.scoring import calibration_error, hits_and_misses
-from labelnoise.theory.probability import Array
 from labelnoise.theory.worlds import World
 
 _FEW_LABELS = 1000

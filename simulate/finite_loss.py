@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, normal_quantile, proportion
 from labelnoise.simulate.descent import fit_loss
 from labelnoise.simulate.ideal import FIT_SHARE, score_bounded
-from labelnoise.simulate.intervals import Interval, normal_quantile, proportion
 from labelnoise.simulate.results import (
     UNDEFINED,
     IdealEstimates,
@@ -18,7 +19,6 @@ from labelnoise.simulate.scoring import calibration_error, hits_and_misses
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.risks import Risks
 from labelnoise.theory.minimizers import Minimizers
-from labelnoise.theory.probability import Array
 from labelnoise.theory.repeated_labels import FIT_TOLERANCE
 from labelnoise.theory.worlds import World
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from labelnoise.theory.probability import Array, argmax
+from labelnoise.core.arrays import Array
+from labelnoise.theory.probability import argmax
 
 _DUALITY_GAP = 1e-12
 _BARRIER_END = 1e-15

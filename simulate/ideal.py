@@ -6,11 +6,12 @@ the error of the test sample, and bound both from the safe side, so they tend to
 
 import numpy as np
 
-from labelnoise.simulate.intervals import Interval, binomial_bounds, mean_and_radius
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, binomial_bounds, mean_and_radius
 from labelnoise.simulate.results import IdealEstimates
 from labelnoise.simulate.scoring import predicted_class
 from labelnoise.theory.metrics import pooled_error
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 # The share of alpha that is spent on the fit. The rest goes to the test sample.
 FIT_SHARE = 0.2

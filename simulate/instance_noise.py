@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, ndtr, ndtri, softmax
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 _XIA_SPREAD = 0.1
 _CLUSTERS = 8

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.simulate.instance_noise import INSTANCE_NOISES
 from labelnoise.simulate.sampling import Categorical, Seed, generator
 from labelnoise.theory.labels import as_labels
-from labelnoise.theory.probability import Array, as_numbers
+from labelnoise.theory.probability import as_numbers
 from labelnoise.theory.transition import (
     SingularTransitionWarning,
     as_transition,

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.simulate.instance_noise import INSTANCE_NOISES, Flips, NoiseInputs
 from labelnoise.simulate.noise import NoisyLabels, inject_noise, parse_noise
 from labelnoise.simulate.sampling import draw_each
 from labelnoise.theory.labels import as_labels
-from labelnoise.theory.probability import Array
 
 MAX_KEPT_ENTRIES = 20_000_000
 """A T(x) with more entries than this is drawn from, but not kept."""

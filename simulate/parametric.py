@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 Labelled = tuple[Array, Array]
 """The features of N inputs with a column of ones, and T(x)[:, noisy label] for each, N x K."""

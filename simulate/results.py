@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from labelnoise.simulate.intervals import Interval
+from labelnoise.core.intervals import Interval
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.minimizers import loss_notes
 

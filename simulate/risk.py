@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from labelnoise.simulate.intervals import Interval, mean_and_radius
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, mean_and_radius
 from labelnoise.simulate.sampling import count_chain
-from labelnoise.theory.probability import Array
 from labelnoise.theory.worlds import World
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.labels import as_labels
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import as_transition
 from labelnoise.theory.worlds import World
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from labelnoise.simulate.intervals import Interval, best_score_interval
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, best_score_interval
 from labelnoise.theory.metrics import confidence_bins, confidence_levels, pooled_error
-from labelnoise.theory.probability import Array, argmax, pick
+from labelnoise.theory.probability import argmax, pick
 from labelnoise.theory.repeated_labels import FIT_TOLERANCE
 
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from labelnoise.core.intervals import miss_chance
+from labelnoise.core.progress import Progress, silent
 from labelnoise.simulate.continuous import simulate_continuous
 from labelnoise.simulate.continuous_loss import simulate_continuous_loss
 from labelnoise.simulate.continuous_worlds import ContinuousWorld
 from labelnoise.simulate.finite import simulate_finite
 from labelnoise.simulate.finite_loss import simulate_finite_loss
-from labelnoise.simulate.intervals import miss_chance
 from labelnoise.simulate.results import Simulation
 from labelnoise.simulate.sampling import Seed, check_draws, generator
-from labelnoise.storage.progress import Progress, silent
 from labelnoise.theory.losses.lookup import find_loss
 from labelnoise.theory.worlds import World
 

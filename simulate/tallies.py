@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from labelnoise.simulate.intervals import Interval, normal_quantile
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, normal_quantile
 from labelnoise.theory.metrics import BINS, confidence_bins
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 
 class RunningMean:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from labelnoise.core.names import refuse_unknown
 from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS, ContinuousWorld
 from labelnoise.storage.documents import Format
-from labelnoise.storage.names import refuse_unknown
 from labelnoise.storage.text import read_json
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.worlds import World

@@ -15,13 +15,14 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import entr, gammaln, xlogy
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.loss_predictions import minimize
 from labelnoise.theory.losses.lookup import find_loss
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.risks import Risks
 from labelnoise.theory.metrics import confidence_levels, mutual_information, pooled_error
 from labelnoise.theory.minimizers import loss_notes
-from labelnoise.theory.probability import Array, argmax, pick
+from labelnoise.theory.probability import argmax, pick
 from labelnoise.theory.repeated_labels import (
     FIT_TOLERANCE,
     SOME_COUNTS,

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses import registry
 from labelnoise.theory.losses.risks import Risks
 from labelnoise.theory.minimizers import Minimizers
-from labelnoise.theory.probability import TIE_TOLERANCE, Array, argmax, is_exact, maxima
+from labelnoise.theory.probability import TIE_TOLERANCE, argmax, is_exact, maxima
 from labelnoise.theory.transition import is_singular
 
 _LARGEST_EXACT_POWER = 100

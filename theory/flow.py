@@ -12,7 +12,8 @@ from numpy.polynomial.legendre import leggauss
 from scipy.integrate import solve_ivp
 from scipy.special import softmax
 
-from labelnoise.theory.probability import Array, Number, argmax, as_numbers, maxima
+from labelnoise.core.arrays import Array
+from labelnoise.theory.probability import Number, argmax, as_numbers, maxima
 
 MAX_MARGIN = 30
 """Past this, the moment of escape is shorter than a float can resolve beside the wait for it."""

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.storage.conversion import as_array
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array, as_array
 
 
 def as_labels(values: Any, classes: int, name: str = "labels") -> Array:

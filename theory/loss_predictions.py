@@ -5,12 +5,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.closed_forms import closed_form
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.risks import Risks
 from labelnoise.theory.metrics import confidence_bins, confidence_levels, pooled_error
 from labelnoise.theory.minimizers import Minimizers
-from labelnoise.theory.probability import TIE_TOLERANCE, Array, Number, argmax, is_exact, pick
+from labelnoise.theory.probability import TIE_TOLERANCE, Number, argmax, is_exact, pick
 from labelnoise.theory.repeated_labels import FIT_TOLERANCE
 from labelnoise.theory.risk_search import search
 from labelnoise.theory.worlds import World

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelnoise.theory.probability import Array, argmax, maxima
+from labelnoise.core.arrays import Array
+from labelnoise.theory.probability import argmax, maxima
 
 
 def overfitted_map(T: Array) -> Array:

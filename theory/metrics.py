@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.storage.conversion import standardized, warn_if_reordered
+from labelnoise.core.arrays import Array, standardized, warn_if_reordered
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.probability import (
     TIE_TOLERANCE,
-    Array,
     Number,
     as_numbers,
     check_distributions,

@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.risks import LOGIT_BOUND, Risks, bounded
-from labelnoise.theory.probability import Array, argmax, maxima
+from labelnoise.theory.probability import argmax, maxima
 from labelnoise.theory.repeated_labels import FIT_TOLERANCE
 
 _EQUAL_RISK = 1e-12

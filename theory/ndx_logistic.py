@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
-from labelnoise.theory.probability import Array
 
 h = sp.Symbol("h", positive=True)
 lam, beta, rho = sp.symbols("lambda beta rho", positive=True)

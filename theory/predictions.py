@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.loss_predictions import ideal_minimizers, overfitted_minimizers
 from labelnoise.theory.losses.lookup import find_loss
 from labelnoise.theory.losses.loss import Loss
@@ -20,7 +21,7 @@ from labelnoise.theory.metrics import (
     pooled_error,
 )
 from labelnoise.theory.minimizers import loss_notes
-from labelnoise.theory.probability import Array, Number, argmax, maxima, pick
+from labelnoise.theory.probability import Number, argmax, maxima, pick
 from labelnoise.theory.worlds import World
 
 

@@ -12,11 +12,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from labelnoise.storage.conversion import as_array, as_floats, is_tensor, standardized
+from labelnoise.core.arrays import Array, as_array, as_floats, is_tensor, standardized
 
-Array = NDArray[Any]
 Number = Fraction | float
 
 SUM_TOLERANCE = 1e-3

@@ -6,9 +6,9 @@ moving one logit at a time. The simulator fits by another method.
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.risks import LOGIT_BOUND, Risks, bounded
 from labelnoise.theory.minimizers import Minimizers, choose, least
-from labelnoise.theory.probability import Array
 
 MAX_ENTRIES = 100_000
 """The limit on distinct cases times classes."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.probability import (
-    Array,
     Number,
     as_distributions,
     as_numbers,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.storage.conversion import as_array, standardized
-from labelnoise.theory.probability import Array, as_distributions, as_numbers, is_exact
+from labelnoise.core.arrays import Array, as_array, standardized
+from labelnoise.theory.probability import as_distributions, as_numbers, is_exact
 from labelnoise.theory.transition import (
     as_transition,
     columns_in_row_order,

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import matplotlib
 
+from labelnoise.core.plots import RC, Plot
 from labelnoise.figures import comparison, dynamics, race, verification
-from labelnoise.figures.style import RC, Plot
 from labelnoise.figures.suite import curve_plots, suite_plots
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.papers import STUDIES

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from labelnoise.api.options import output_folder, read_arguments
+from labelnoise.api.reports import report_suite
 from labelnoise.api.views import Reported
 from labelnoise.experiments.own import adopt
 from labelnoise.experiments.presets import resolve
@@ -19,7 +20,6 @@ from labelnoise.experiments.suites.runner import run_suite
 from labelnoise.experiments.suites.suite import Suite
 from labelnoise.experiments.suites.training_cells import TrainingCell
 from labelnoise.figures.suite_tables import table
-from labelnoise.reports import report_suite
 from labelnoise.storage.output_folders import Files, Parts
 from labelnoise.storage.results import COMPARISON, REPORT, RESULTS, RESULTS_FILE
 

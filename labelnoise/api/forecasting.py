@@ -8,11 +8,11 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from labelnoise.api.views import RunView
+from labelnoise.core.plots import RC
 from labelnoise.experiments.forecasting.forecast import forecast_run
 from labelnoise.experiments.forecasting.result import FORECAST, Forecast
 from labelnoise.experiments.run_records import RECORD_FILE, read_run
 from labelnoise.figures.forecast import forecast_plot
-from labelnoise.figures.style import RC
 from labelnoise.storage.output_folders import write_folder
 
 _CAUTION = (

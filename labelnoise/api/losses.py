@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import nn
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.losses.reduced import ReducedLoss
 from labelnoise.simulate.noise import noise_matrix, parse_noise
 from labelnoise.theory.losses.lookup import find_loss
-from labelnoise.theory.probability import Array
 
 
 def make_loss(

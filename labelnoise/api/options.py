@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from labelnoise.core.names import refuse_unknown
+from labelnoise.core.progress import progress_bars
+from labelnoise.core.records import CheckedSettings, Settings
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.config_files import with_matrices_read
 from labelnoise.experiments.execution.options import Execution, deadline_after
 from labelnoise.experiments.own import adopt
-from labelnoise.storage.names import refuse_unknown
-from labelnoise.storage.progress import progress_bars
-from labelnoise.storage.records import CheckedSettings, Settings
 
 
 class Options(CheckedSettings):

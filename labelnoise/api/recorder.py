@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from labelnoise.api.views import RunView
+from labelnoise.core.arrays import Array, as_tensor, warn_if_reordered
 from labelnoise.datasets.arrays import is_torch_data, read_torch_data
 from labelnoise.datasets.base import Split
 from labelnoise.experiments.labelling import Examples, LabelledData
@@ -18,10 +19,8 @@ from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion
 from labelnoise.methods.training.inputs import InMemory, Inputs
 from labelnoise.methods.transition.published import confusion_rates
 from labelnoise.simulate.noise import noise_matrix
-from labelnoise.storage.conversion import as_tensor, warn_if_reordered
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.losses.registry import LOSSES
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES, as_transition
 
 

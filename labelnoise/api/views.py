@@ -8,6 +8,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from labelnoise.api.reports import suite_report
+from labelnoise.core.names import refuse_unknown
+from labelnoise.core.plots import RC
 from labelnoise.experiments.run_records import (
     METRICS_FILE,
     RECORD_FILE,
@@ -19,12 +22,9 @@ from labelnoise.experiments.run_records import (
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.experiments.suites.stored import result_of_run
 from labelnoise.figures.report import REPORT_FILE
-from labelnoise.figures.style import RC
 from labelnoise.figures.suite import comparison_plots, curve_plots
 from labelnoise.figures.suite_tables import latex
-from labelnoise.reports import suite_report
 from labelnoise.storage.locks import sole_writer
-from labelnoise.storage.names import refuse_unknown
 from labelnoise.storage.output_folders import Files, Parts, write_folder
 from labelnoise.storage.results import RESULTS_FILE, RUN_REPORT
 

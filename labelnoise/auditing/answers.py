@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from labelnoise.auditing.result import Checker, LargestRate
 from labelnoise.paper_checks.results import Evidence, Verdict
-from labelnoise.storage.audit_result import Checker, LargestRate
 
 
 @dataclass(frozen=True)

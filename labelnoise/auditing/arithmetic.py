@@ -12,11 +12,11 @@ import sympy as sp
 from labelnoise.auditing import duals, forms
 from labelnoise.auditing.forms import Form
 from labelnoise.auditing.problem import SurrogateLoss
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.example import Arithmetic, Example
 from labelnoise.theory.losses.formulas import TypedFormula
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import ndx
-from labelnoise.theory.probability import Array
 from labelnoise.theory.proofs.ndx_calibration import certify
 
 SYMBOLS = Arithmetic(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from labelnoise.api.reports import report_to
 from labelnoise.auditing import regions
 from labelnoise.auditing.answers import Answer
 from labelnoise.auditing.arithmetic import SYMBOLS
@@ -25,13 +26,12 @@ from labelnoise.auditing.inputs import (
 from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss
 from labelnoise.auditing.profiles import MARGINS, Profile
 from labelnoise.auditing.properties import PROPERTIES, Property
+from labelnoise.auditing.result import AuditConfig, AuditedProperty, AuditResult, Curves
 from labelnoise.auditing.search import FEW_CLASSES
 from labelnoise.auditing.time_limit import within
-from labelnoise.reports import report_to
-from labelnoise.storage.audit_result import AuditConfig, AuditedProperty, AuditResult, Curves
+from labelnoise.core.progress import Progress, silent
+from labelnoise.core.provenance import provenance
 from labelnoise.storage.documents import Document
-from labelnoise.storage.progress import Progress, silent
-from labelnoise.storage.provenance import provenance
 from labelnoise.storage.results import AUDIT
 from labelnoise.theory.losses.lookup import find_family
 from labelnoise.theory.worlds import World

@@ -16,8 +16,9 @@ from labelnoise.auditing.profiles import lowest_point
 from labelnoise.auditing.risks import ANY_SYMMETRIC_RATE, confusable
 from labelnoise.auditing.search import posteriors, tried_classes
 from labelnoise.auditing.shape import floor_of
+from labelnoise.core.arrays import Array
 from labelnoise.theory.memorization import overfitted_map, tied_labels
-from labelnoise.theory.probability import Array, maxima
+from labelnoise.theory.probability import maxima
 from labelnoise.theory.proofs.signs import Span, is_continuous, is_positive
 
 _RISES_FROM_THE_TRUTH = Reason(

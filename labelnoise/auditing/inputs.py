@@ -14,10 +14,11 @@ from labelnoise.auditing.arithmetic import from_formula, general_form
 from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, identity
 from labelnoise.auditing.regions import Family
 from labelnoise.auditing.search import outputs
+from labelnoise.core.arrays import Array
 from labelnoise.simulate.noise import NOISES, noise_matrix
 from labelnoise.simulate.world_files import BUILT_IN, load_world
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array, is_exact
+from labelnoise.theory.probability import is_exact
 from labelnoise.theory.transition import as_transition
 from labelnoise.theory.worlds import World
 

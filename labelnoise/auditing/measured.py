@@ -16,7 +16,7 @@ from labelnoise.auditing.search import (
     posteriors,
     steep_posteriors,
 )
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 _DISTANCES = np.array([1e2, 1e4, 1e8, 1e16])
 _REACH = 30

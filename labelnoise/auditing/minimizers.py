@@ -17,7 +17,7 @@ from labelnoise.auditing.forms import Parts
 from labelnoise.auditing.problem import NoisyProblem, identity
 from labelnoise.auditing.search import outputs
 from labelnoise.auditing.shape import floor_of
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 KEPT = "The noisy risk is least only where the clean risk is."
 

@@ -11,7 +11,7 @@ from labelnoise.auditing import curves
 from labelnoise.auditing.answers import Answer, Reason, proved
 from labelnoise.auditing.curves import UNIT, at_end, slope_of
 from labelnoise.auditing.forms import p, tidy
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.signs import is_positive, lower_bound
 
 

@@ -11,7 +11,7 @@ from labelnoise.auditing.answers import Answer, Reason, proved, refuted, shown
 from labelnoise.auditing.forms import Form, probabilities
 from labelnoise.auditing.problem import NoisyProblem, identity
 from labelnoise.auditing.search import FEW_CLASSES, hard_posteriors
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.solver import decide, minimum
 
 

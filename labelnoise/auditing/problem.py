@@ -11,7 +11,7 @@ import sympy as sp
 
 from labelnoise.auditing.forms import Form, probabilities
 from labelnoise.auditing.one_vs_all import OneVsAll
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.intervals import enclose, is_finite
 from labelnoise.theory.proofs.ndx_calibration import Certificate
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labelnoise.auditing.problem import SurrogateLoss
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 LARGEST_MARGIN = 1000
 

@@ -12,8 +12,8 @@ import sympy as sp
 
 from labelnoise.auditing.answers import Answer
 from labelnoise.auditing.problem import identity
-from labelnoise.storage.audit_result import LargestRate
-from labelnoise.theory.probability import Array
+from labelnoise.auditing.result import LargestRate
+from labelnoise.core.arrays import Array
 
 _SMALLEST = Fraction(1, 10_000)
 _WIDTH = Fraction(1, 1000)

@@ -14,7 +14,7 @@ import sympy as sp
 from labelnoise.auditing import decisions, rates, vertices
 from labelnoise.auditing.answers import Answer, Reason, proved, undecided
 from labelnoise.auditing.forms import K, Total, p, total
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 _NEEDS_VALUES = "This is not worked out for free parameters. Give each one a number."
 

@@ -22,7 +22,7 @@ from labelnoise.auditing.forms import (
 from labelnoise.auditing.identities import constant_value
 from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, identity
 from labelnoise.auditing.search import FEW_CLASSES, outputs, posteriors, tried_classes
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.intervals import digits
 from labelnoise.theory.proofs.signs import Span, is_positive
 from labelnoise.theory.transition import is_singular

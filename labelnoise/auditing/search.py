@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelnoise.auditing.problem import Point
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 FEW_CLASSES = 10
 """Up to here every class and pair of classes is tried. With more, only a few are."""

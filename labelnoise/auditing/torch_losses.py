@@ -17,9 +17,9 @@ from labelnoise.auditing.search import FEW_CLASSES, outputs
 from labelnoise.auditing.time_limit import within
 from labelnoise.auditing.traced_operations import Untraceable
 from labelnoise.auditing.tracing import SeesShift, trace, trace_descended, trace_one_vs_all
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.functions import Function, call, in_float64, instantiate
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array
 
 _SECONDS_TO_TRACE = 10
 

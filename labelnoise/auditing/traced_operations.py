@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing.arithmetic import SYMBOLS
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.intervals import enclose
 
 SHIFT = sp.Symbol("s", real=True)

@@ -24,7 +24,7 @@ from labelnoise.auditing.traced_operations import (
     each_of,
     exact,
 )
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 Function = Callable[[Tensor, Tensor], Any]
 

@@ -13,7 +13,7 @@ from labelnoise.auditing.forms import probabilities
 from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss
 from labelnoise.auditing.profiles import FINE_MARGINS, LARGEST_MARGIN, MARGINS, Profile
 from labelnoise.auditing.search import FEW_CLASSES
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.intervals import digits, is_finite
 
 DEAD_GRADIENT = 1e-3

@@ -46,9 +46,9 @@ def audit(
     Each answer is a proof, a witness against the property, or "undecided".
     """
     from labelnoise.auditing.audit import run_audit
+    from labelnoise.core.user_modules import load_registered
     from labelnoise.figures.report import REPORT_FILE
     from labelnoise.storage.results import AUDIT
-    from labelnoise.storage.user_modules import load_registered
 
     own = load_registered(load)
     with progress_bars() as progress:

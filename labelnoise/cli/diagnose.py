@@ -17,8 +17,8 @@ from labelnoise.cli.output import (
     print_table,
     progress_bars,
 )
+from labelnoise.core.progress import Progress
 from labelnoise.storage.documents import Document
-from labelnoise.storage.progress import Progress
 from labelnoise.storage.results import DIAGNOSIS, RESULTS_FILE
 
 if TYPE_CHECKING:
@@ -311,10 +311,10 @@ def _run(
     sample: int | None = None,
     other_inputs: Iterable[Path | None] = (),
 ) -> None:
+    from labelnoise.api.reports import result_files
+    from labelnoise.core.provenance import provenance
     from labelnoise.figures.report import REPORT_FILE
-    from labelnoise.reports import result_files
     from labelnoise.storage.locks import sole_writer
-    from labelnoise.storage.provenance import provenance
 
     DIAGNOSIS.check_replaceable(out / RESULTS_FILE)
     notes: list[str] = []

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from labelnoise.core.progress import progress_bars as progress_bars
 from labelnoise.storage.documents import to_json
-from labelnoise.storage.progress import progress_bars as progress_bars
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document instead.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="The seed of all random draws.")]

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from labelnoise.api.reports import redraw, report_to
 from labelnoise.cli.execution import Workers, executing
 from labelnoise.cli.output import AsJson, SeedOption, print_json
 from labelnoise.cli.verdicts import print_claims, print_overview
-from labelnoise.reports import redraw, report_to
 from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 
 _FOR_FIGURES = ("studies", "suites")
@@ -44,10 +44,10 @@ def verify(
 
     Exits with status 1 if a verdict differs from the one on record.
     """
+    from labelnoise.core.user_modules import load_registered
     from labelnoise.figures.report import REPORT_FILE
     from labelnoise.paper_checks import verify as checks
     from labelnoise.paper_checks.own_claims import OwnWork
-    from labelnoise.storage.user_modules import load_registered
 
     registered = load_registered(load)
     own = OwnWork(registered.claims, registered.worlds) if load else None

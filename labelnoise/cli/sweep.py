@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from labelnoise.api.reports import suite_report
 from labelnoise.cli.execution import (
     Compile,
     DataDir,
@@ -19,7 +20,6 @@ from labelnoise.cli.execution import (
 from labelnoise.cli.output import AsJson, print_json
 from labelnoise.cli.reports import LoadOption
 from labelnoise.cli.run_summaries import print_suite
-from labelnoise.reports import suite_report
 from labelnoise.storage.results import REPORT, RESULTS, SWEEP_RESULTS
 
 
@@ -55,12 +55,12 @@ def sweep(
       method = ["none", "forward"]
       noise = ["symmetric:0.2", "symmetric:0.5"]
     """
+    from labelnoise.core.user_modules import load_registered
     from labelnoise.experiments.suites.sweep_files import read_sweep
     from labelnoise.experiments.suites.sweeps import TABLE_FILE, run_sweep, stored_tables
     from labelnoise.figures.report import REPORT_FILE
     from labelnoise.storage.locks import sole_writer
     from labelnoise.storage.output_folders import write_folder
-    from labelnoise.storage.user_modules import load_registered
 
     planned = read_sweep(source.expanduser(), load_registered(load))
     folder = out or Path("runs", source.stem)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from labelnoise.api.reports import report_suite
 from labelnoise.cli.execution import (
     Compile,
     DataDir,
@@ -19,7 +20,6 @@ from labelnoise.cli.execution import (
 from labelnoise.cli.output import AsJson, print_json
 from labelnoise.cli.reports import LoadOption
 from labelnoise.cli.run_summaries import print_gpu_check, print_run, print_suite
-from labelnoise.reports import report_suite
 from labelnoise.storage.documents import Document, as_stored
 
 Epochs = Annotated[int | None, typer.Option(help="The number of epochs.")]
@@ -97,13 +97,13 @@ def train(
 
     Running the same command again resumes the run.
     """
+    from labelnoise.core.user_modules import load_registered
     from labelnoise.experiments import runs
     from labelnoise.experiments.config_files import read_config, with_matrices_read
     from labelnoise.experiments.execution.jobs import slug
     from labelnoise.experiments.own import adopt
     from labelnoise.experiments.presets import resolve
     from labelnoise.experiments.run_records import RUN
-    from labelnoise.storage.user_modules import load_registered
 
     from_file, preset = read_config(source)
     flags = _changes(
@@ -172,9 +172,9 @@ def reproduce(
 
     Running the same command again resumes it. Exits with status 1 if a row failed or lacks data.
     """
+    from labelnoise.core.user_modules import load_registered
     from labelnoise.experiments.suites.results import Request
     from labelnoise.paper_checks.reproduce import find_suite
-    from labelnoise.storage.user_modules import load_registered
 
     request = Request(
         datasets=tuple(filter(None, map(str.strip, datasets.split(",")))),

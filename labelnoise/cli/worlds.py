@@ -16,8 +16,8 @@ from labelnoise.cli.output import (
     progress_bars,
 )
 from labelnoise.cli.reports import LoadOption
+from labelnoise.core.user_modules import load_registered
 from labelnoise.storage.documents import Format, quantities
-from labelnoise.storage.user_modules import load_registered
 
 PREDICTION = Format("labelnoise-prediction", 1)
 SIMULATION = Format("labelnoise-simulation", 1)
@@ -81,7 +81,7 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Draw labels from a world, fit NC, FC and any --loss, and score the fits."""
-    from labelnoise.storage.provenance import provenance
+    from labelnoise.core.provenance import provenance
 
     world, found = _world_and_loss(source, loss, load)
     with progress_bars() as progress:

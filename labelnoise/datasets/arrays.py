@@ -9,11 +9,10 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate
 from torch.utils.data import Dataset as TorchDataset
 
+from labelnoise.core.arrays import Array, as_array, is_tensor, standardized, warn_if_reordered
 from labelnoise.datasets.base import Dataset, Split, Table, hold_out_test
 from labelnoise.methods.tabular.tables import TableEncoder, is_categorical
 from labelnoise.methods.training.inputs import InMemory
-from labelnoise.storage.conversion import as_array, is_tensor, standardized, warn_if_reordered
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES
 
 MAX_BYTES = 8 * 2**30

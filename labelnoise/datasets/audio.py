@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.extras import import_extra
 from labelnoise.datasets.base import DataRequest, Table, check_pair
 from labelnoise.datasets.folders import DataFolders
-from labelnoise.storage.extras import import_extra
-from labelnoise.theory.probability import Array
 
 MEL_BANDS = 128
 _WINDOW, _HOP = 2048, 512

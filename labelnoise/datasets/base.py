@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 from sklearn.preprocessing import StandardScaler
 
+from labelnoise.core.arrays import Array
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.methods.tabular.tables import TableEncoder
 from labelnoise.methods.training.inputs import InMemory, Inputs
-from labelnoise.theory.probability import Array
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.datasets.base import Dataset, Split
 from labelnoise.datasets.downloads import Remote
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.datasets.pickles import load_arrays
 from labelnoise.storage.text import read_text
-from labelnoise.theory.probability import Array
 
 _SITE = "https://www.cs.toronto.edu/~kriz/"
 _PIXELS = 3 * 32 * 32

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from labelnoise.core.arrays import Array
 from labelnoise.datasets.base import Dataset, hold_out_test
 from labelnoise.datasets.cifar import CIFAR10, load_cifar
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.datasets.pickles import ARRAY_GLOBALS
 from labelnoise.theory.labels import as_labels
-from labelnoise.theory.probability import Array
 
 HUMAN_LABELS = {
     "aggregate": "aggre_label",

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.datasets.base import Dataset, Split
 from labelnoise.datasets.downloads import Remote
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.theory.labels import as_labels
-from labelnoise.theory.probability import Array
 
 _FOLDER = "fashion-mnist"
 _SITE = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"

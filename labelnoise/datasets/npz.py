@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.datasets.arrays import MAX_BYTES, as_part, assemble, check_finite
 from labelnoise.datasets.base import Dataset
 from labelnoise.methods.training.inputs import InMemory
-from labelnoise.theory.probability import Array
 
 _INPUT_WORDS = ("x", "images", "features", "data")
 _LABEL_WORDS = ("y", "labels", "target")

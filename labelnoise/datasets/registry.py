@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from labelnoise.core.registries import gather
 from labelnoise.datasets.base import DataRequest, Dataset, Table
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.datasets.image_folder import load_image_folder
 from labelnoise.datasets.npz import load_npz
-from labelnoise.storage.registries import gather
 
 DATASETS: dict[str, Callable[[DataRequest], Dataset | Table]] = gather(
     __package__, "DATASETS", skipping=__name__

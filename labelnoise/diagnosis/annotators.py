@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.vote_input import Votes
 from labelnoise.methods.transition.noise_estimates import share_limits
-from labelnoise.simulate.intervals import Interval
-from labelnoise.theory.probability import Array
 
 _MAX_ENTRIES = 1_000_000
 

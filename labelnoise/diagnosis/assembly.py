@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.correction import assess_correction
 from labelnoise.diagnosis.next_label import weigh_next_label
 from labelnoise.diagnosis.result import Diagnosis, Verdict
 from labelnoise.diagnosis.wording import answers
 from labelnoise.methods.transition.noise_estimates import NoiseEstimate
 from labelnoise.readers.cells import some
-from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.memorization import overfitted_map, tied_labels
-from labelnoise.theory.probability import Array
 
 # An interval that starts at 0 leaves the question open, unless the estimate and limit are this low.
 _CLEAN_ESTIMATE, _CLEAN_LIMIT = 0.015, 0.05

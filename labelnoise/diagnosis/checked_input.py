@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.arrays import Array, standardized
 from labelnoise.diagnosis.classes import NO_LABEL, class_finder
 from labelnoise.diagnosis.rows import Rows, identifier_headings
 from labelnoise.diagnosis.sample import ANSWER, FEWEST_CHECKS, POSITION, TAG, Ranks, Sample
 from labelnoise.readers.cells import MISSING, name_key, some, spelling
-from labelnoise.storage.conversion import standardized
-from labelnoise.theory.probability import Array
 
 PLACE = "place in the file"
 """The name of an index that tells where each entry was read, and so does not name a data row."""

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from labelnoise.core.arrays import Array
 from labelnoise.readers.cells import MISSING, is_number, name_key, some, spelling
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES
 
 NO_LABEL = -1

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.transition.noise_estimates import at_rate, noise_rate
 from labelnoise.theory.memorization import gain_and_loss
 from labelnoise.theory.metrics import BINS
 from labelnoise.theory.predictions import Overfitted, Scores, accuracy_and_ece, overfitted
-from labelnoise.theory.probability import Array, argmax
+from labelnoise.theory.probability import argmax
 from labelnoise.theory.transition import is_singular
 from labelnoise.theory.worlds import World
 

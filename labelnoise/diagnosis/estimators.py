@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.transition.dawid_skene import (
     VoteModel,
     dawid_skene,
@@ -27,7 +28,6 @@ from labelnoise.methods.transition.published import (
     dual_t,
     row_shares,
 )
-from labelnoise.theory.probability import Array
 
 DEFAULT_METHOD = "anchor-sets"
 

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.progress import Progress
 from labelnoise.diagnosis.cell_values import as_feature
 from labelnoise.diagnosis.columns import Labelled
 from labelnoise.methods.tabular.sparse_tables import LeadingComponents
@@ -13,8 +15,6 @@ from labelnoise.methods.tabular.tables import MAX_CATEGORIES, TableEncoder
 from labelnoise.methods.tabular.text import TermWeights, as_texts
 from labelnoise.readers.cells import some
 from labelnoise.readers.limits import check_shape
-from labelnoise.storage.progress import Progress
-from labelnoise.theory.probability import Array
 
 _COMPONENTS = 100
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.progress import Progress
 from labelnoise.datasets.image_folder import list_images
 from labelnoise.experiments.features import frozen_features
 from labelnoise.methods.training.devices import Backend
 from labelnoise.methods.training.image_files import ImageFiles
-from labelnoise.storage.progress import Progress
-from labelnoise.theory.probability import Array
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 

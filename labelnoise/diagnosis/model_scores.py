@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, normal_quantile
 from labelnoise.diagnosis.rows import Rows
 from labelnoise.methods.transition.noise_estimates import ALPHA, NoiseEstimate, at_rate
-from labelnoise.simulate.intervals import Interval, normal_quantile
 from labelnoise.theory.metrics import BINS, confidence_bins, pooled_error
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 # With entries this large in T's inverse, the estimate is all noise.
 _LARGEST_WEIGHT = 100

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
+from labelnoise.core.arrays import Array
 from labelnoise.simulate.sampling import draw_each
-from labelnoise.theory.probability import Array
 
 _LABELS_SHOWN = 7
 _MOST_LABELS = 20

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api import types
 from scipy.optimize import linear_sum_assignment
 
+from labelnoise.core.arrays import Array
 from labelnoise.diagnosis.cell_values import as_feature, numeric_column
 from labelnoise.diagnosis.classes import (
     NO_LABEL,
@@ -20,7 +21,7 @@ from labelnoise.diagnosis.classes import (
 from labelnoise.diagnosis.columns import Labelled, has_numbered_columns
 from labelnoise.methods.transition.published import pair_counts
 from labelnoise.readers.cells import is_number, name_key, name_row, some, spelling
-from labelnoise.theory.probability import Array, sum_tolerance, sums_to_one
+from labelnoise.theory.probability import sum_tolerance, sums_to_one
 
 
 @dataclass(frozen=True)

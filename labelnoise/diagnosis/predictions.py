@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.assembly import assemble
 from labelnoise.diagnosis.checked_input import interpret_checked
 from labelnoise.diagnosis.classes import NO_LABEL, without_shared_words
@@ -42,9 +44,8 @@ from labelnoise.methods.transition.noise_estimates import (
     widened,
 )
 from labelnoise.readers.cells import name_key, some
-from labelnoise.simulate.intervals import Interval
 from labelnoise.simulate.sampling import Seed, generator
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 _CURVES_KEPT = 12
 # The sample that the clean posterior is fitted to, and the ideal regime is scored on.

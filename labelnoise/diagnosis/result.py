@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.annotators import Annotator
 from labelnoise.diagnosis.correction import Correction
 from labelnoise.diagnosis.estimators import Bound
@@ -14,10 +16,8 @@ from labelnoise.diagnosis.model_scores import ModelScores
 from labelnoise.diagnosis.next_label import NextLabel
 from labelnoise.diagnosis.sample import Sampler
 from labelnoise.diagnosis.settling import Checked
-from labelnoise.simulate.intervals import Interval
 from labelnoise.simulate.sampling import Seed, generator
 from labelnoise.storage.documents import Document, as_stored
-from labelnoise.theory.probability import Array
 
 Verdict = Literal["noisy", "no_noise_found", "not_identifiable"]
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelnoise.theory.probability import Array, pick
+from labelnoise.core.arrays import Array
+from labelnoise.theory.probability import pick
 
 
 @dataclass(frozen=True)

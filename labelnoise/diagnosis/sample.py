@@ -13,8 +13,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.arrays import Array
 from labelnoise.diagnosis.rows import Rows, with_identifiers
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 ANSWER, TAG, POSITION = "correct_label", "drawn_from", "position"
 FEWEST_CHECKS = 16

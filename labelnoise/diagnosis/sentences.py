@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.extras import import_extra
+from labelnoise.core.progress import Progress
 from labelnoise.datasets.folders import cache_folder
 from labelnoise.methods.training.devices import Backend
 from labelnoise.storage.atomic import write_atomically
-from labelnoise.storage.extras import import_extra
-from labelnoise.storage.progress import Progress
-from labelnoise.theory.probability import Array
 
 _CHUNK = 1000
 _BATCH = 50

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.checked_input import Checks
 from labelnoise.diagnosis.classes import NO_LABEL
 from labelnoise.diagnosis.rows import Rows
@@ -18,8 +20,7 @@ from labelnoise.methods.transition.noise_estimates import (
 )
 from labelnoise.methods.transition.published import row_shares
 from labelnoise.methods.transition.recalibration import recalibrate
-from labelnoise.simulate.intervals import Interval
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 _MARGINS = (0.05, 0.03, 0.02, 0.01, 0.005)
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, normal_quantile
 from labelnoise.methods.transition.noise_estimates import ALPHA
-from labelnoise.simulate.intervals import Interval, normal_quantile
-from labelnoise.theory.probability import Array
 
 
 @dataclass(frozen=True)

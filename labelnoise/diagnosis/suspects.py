@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.arrays import Array
 from labelnoise.diagnosis.rows import Rows, with_identifiers
 from labelnoise.methods.transition.clean_posterior import CleanPosterior
-from labelnoise.theory.probability import Array
 
 _CHUNK_CELLS = 500_000
 

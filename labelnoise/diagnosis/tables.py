@@ -10,6 +10,8 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
+from labelnoise.core.arrays import standardized as in_known_form
+from labelnoise.core.progress import Progress, silent
 from labelnoise.diagnosis.columns import Labelled, check_same_order, checked_frame, split_labels
 from labelnoise.diagnosis.estimators import (
     DEFAULT_METHOD,
@@ -27,8 +29,6 @@ from labelnoise.methods.tabular.sparse_tables import as_sparse, is_wide
 from labelnoise.methods.transition.dawid_skene import neighbour_votes
 from labelnoise.readers.limits import check_shape
 from labelnoise.simulate.sampling import Seed, generator
-from labelnoise.storage.conversion import standardized as in_known_form
-from labelnoise.storage.progress import Progress, silent
 
 _MOST_COLUMNS_SHOWN = 30
 

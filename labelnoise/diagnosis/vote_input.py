@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
+from labelnoise.core.arrays import Array
 from labelnoise.diagnosis.ballots import (
     Ballots,
     abstention_keys,
@@ -47,7 +48,6 @@ from labelnoise.readers.cells import (
     spelling,
 )
 from labelnoise.readers.limits import check_shape
-from labelnoise.theory.probability import Array
 
 LAYOUTS = {
     "wide": "a row an item and a column an annotator",

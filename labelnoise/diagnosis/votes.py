@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.annotators import describe_annotators
 from labelnoise.diagnosis.assembly import assemble
 from labelnoise.diagnosis.checked_input import Checks, interpret_checked
@@ -24,7 +25,6 @@ from labelnoise.diagnosis.suspects import list_labels, list_suspects
 from labelnoise.diagnosis.vote_columns import NamedColumns
 from labelnoise.diagnosis.vote_input import Votes, interpret_votes
 from labelnoise.methods.transition.dawid_skene import pool, vote_shares, with_known
-from labelnoise.simulate.intervals import Interval
 from labelnoise.simulate.sampling import Seed, generator
 
 _METHOD = "dawid-skene"

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.settling import Checked
 from labelnoise.readers.cells import some
-from labelnoise.simulate.intervals import Interval
 
 # Half a point of accuracy, or of a decision threshold, is not worth acting on.
 _NEGLIGIBLE = 0.005

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from labelnoise.core.records import CheckedSettings, Count
 from labelnoise.experiments.method_settings import MethodSettings
 from labelnoise.storage.documents import to_json
-from labelnoise.storage.records import CheckedSettings, Count
 from labelnoise.theory.probability import as_numbers
 from labelnoise.theory.transition import as_transition
 

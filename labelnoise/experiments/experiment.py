@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.provenance import provenance
 from labelnoise.experiments.labelling import Examples, LabelledData
 from labelnoise.experiments.loss_lines import loss_trained_by, with_loss_line
 from labelnoise.experiments.monitoring import Monitor, NoisyValidation, monitoring_limit
@@ -18,8 +20,6 @@ from labelnoise.methods.training.inputs import Inputs
 from labelnoise.methods.training.loop import DivergedError, Method, Optimization, Trainer
 from labelnoise.methods.training.sharing import runs_at_once
 from labelnoise.methods.transition.published import anchor_points
-from labelnoise.storage.provenance import provenance
-from labelnoise.theory.probability import Array
 
 
 class Experiment:

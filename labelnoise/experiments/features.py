@@ -10,12 +10,12 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from labelnoise.core.progress import Progress, silent
 from labelnoise.datasets.folders import cache_folder
 from labelnoise.methods.training.devices import Backend
 from labelnoise.methods.training.encoders import PretrainedEncoder, check_encodable
 from labelnoise.methods.training.inputs import InMemory, Inputs
 from labelnoise.storage.atomic import write_atomically
-from labelnoise.storage.progress import Progress, silent
 
 _CHUNK = 500
 _BATCH = 50

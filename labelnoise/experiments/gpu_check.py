@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
+from labelnoise.core.provenance import provenance
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.experiment import Experiment
@@ -24,7 +25,6 @@ from labelnoise.methods.training.inputs import CROP_PADDING, InMemory
 from labelnoise.methods.training.loop import Trainer
 from labelnoise.methods.training.sharing import together
 from labelnoise.storage.documents import Document, Format, as_stored
-from labelnoise.storage.provenance import provenance
 
 GPU_CHECK = Format("labelnoise-gpu-check", 1)
 

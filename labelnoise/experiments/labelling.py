@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.datasets.base import Dataset, Split
 from labelnoise.experiments.run_records import NoiseRates
 from labelnoise.experiments.setups import Setup
@@ -19,7 +20,6 @@ from labelnoise.methods.training.stacks import as_stack
 from labelnoise.methods.transition.published import confusion_rates
 from labelnoise.simulate.instance_noise import NoiseInputs
 from labelnoise.simulate.sampling import draw_each
-from labelnoise.theory.probability import Array
 
 _BOUNDARY_EPOCHS = 20
 _BOUNDARY_OPTIMIZATION = Optimization("sgd", learning_rate=0.1, momentum=0, weight_decay=0)

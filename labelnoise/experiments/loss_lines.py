@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.records import Settings
 from labelnoise.experiments.labelling import Examples
 from labelnoise.experiments.monitoring import Monitor
 from labelnoise.experiments.run_records import PredictedScores, RunRecord
 from labelnoise.methods.algorithms.spec import MethodSpec
 from labelnoise.simulate.descent import resting_logits
-from labelnoise.storage.records import Settings
 from labelnoise.theory.loss_predictions import Minimized, memorized
 from labelnoise.theory.losses.lookup import find_loss
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
 from labelnoise.theory.losses.risks import Risks
 from labelnoise.theory.minimizers import Minimizers
-from labelnoise.theory.probability import Array
 
 # Matrices times classes squared. Each matrix costs a torch correction a call at every step.
 _MAX_SEARCHED_ENTRIES = 10_000

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.experiments.run_records import MARGINS, Run
 from labelnoise.methods.training.schedule import rate_factor
 from labelnoise.theory import race
-from labelnoise.theory.probability import Array
 
 MIN_EPOCHS = 2
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
 
+from labelnoise.core.records import CheckedSettings, Settings
 from labelnoise.methods.algorithms.spec import MethodSpec
-from labelnoise.storage.records import CheckedSettings, Settings
 
 
 class MethodSettings(CheckedSettings):

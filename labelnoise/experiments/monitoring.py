@@ -8,6 +8,8 @@ import torch
 from scipy.special import softmax
 from scipy.stats import sem
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.records import Settings
 from labelnoise.experiments.labelling import Examples, LabelledData
 from labelnoise.experiments.run_records import (
     MARGINS,
@@ -19,11 +21,10 @@ from labelnoise.experiments.run_records import (
     RunRecord,
 )
 from labelnoise.storage.documents import as_stored
-from labelnoise.storage.records import Settings
 from labelnoise.theory.memorization import overfitted_map
 from labelnoise.theory.metrics import ece, ece_floor
 from labelnoise.theory.predictions import ideal, overfitted, uncertainty
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 from labelnoise.theory.worlds import World
 
 VERTEX_CONFIDENCE = 0.9

@@ -7,14 +7,14 @@ from os import PathLike, fspath
 from pickle import UnpicklingError
 from typing import Any
 
+from labelnoise.core.arrays import as_array, standardized
+from labelnoise.core.fingerprints import fingerprint
+from labelnoise.core.records import Settings
+from labelnoise.core.user_modules import load_object
 from labelnoise.datasets.arrays import dataset_of
 from labelnoise.datasets.base import Dataset, Table
 from labelnoise.methods.algorithms.registry import find_method
 from labelnoise.methods.algorithms.spec import MethodSpec
-from labelnoise.storage.conversion import as_array, standardized
-from labelnoise.storage.fingerprints import fingerprint
-from labelnoise.storage.records import Settings
-from labelnoise.storage.user_modules import load_object
 from labelnoise.theory.transition import columns_in_row_order
 
 

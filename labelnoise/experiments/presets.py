@@ -6,13 +6,13 @@ mark what the paper gives and what is our choice.
 
 from dataclasses import dataclass
 
+from labelnoise.core.records import Settings
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.own import Own, adopt
 from labelnoise.experiments.setups import Setup
 from labelnoise.methods.algorithms.registry import find_method
 from labelnoise.methods.algorithms.spec import MethodSpec
 from labelnoise.methods.training.encoders import DEFAULT_ENCODER, PRETRAINED_MODELS
-from labelnoise.storage.records import Settings
 
 PAPER = "the paper"
 OURS = "our choice"

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from labelnoise.core.records import Machine, Record, Settings
 from labelnoise.storage.documents import Format, to_json
-from labelnoise.storage.records import Machine, Record, Settings
 from labelnoise.storage.text import read_text
 
 RUN = Format("labelnoise-run", 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from labelnoise.core.fingerprints import path_fingerprint
 from labelnoise.experiments.checkpoints import checkpoint_of, load_checkpoint
 from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.execution.hardware import torch_threads
@@ -28,7 +29,6 @@ from labelnoise.experiments.splits import fixed_split
 from labelnoise.methods.training.loop import DivergedError
 from labelnoise.methods.training.sharing import out_of_turn, processor_time
 from labelnoise.storage.documents import as_stored
-from labelnoise.storage.fingerprints import path_fingerprint
 from labelnoise.storage.locks import sole_writer
 from labelnoise.storage.output_folders import Parts, write_folder
 from labelnoise.storage.results import RUN_REPORT

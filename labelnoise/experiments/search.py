@@ -15,6 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.records import Settings
 from labelnoise.experiments.labelling import LabelledData
 from labelnoise.experiments.setups import Setup
 from labelnoise.methods.algorithms.classical import Fitted
@@ -27,8 +29,6 @@ from labelnoise.methods.training.loop import DivergedError, Method, Optimization
 from labelnoise.methods.training.networks import STACKABLE
 from labelnoise.methods.training.stacks import as_stack, select_members
 from labelnoise.methods.transition.published import anchor_points
-from labelnoise.storage.records import Settings
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import is_singular
 
 Candidate = dict[str, float]

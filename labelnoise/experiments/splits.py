@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.progress import Progress, silent
 from labelnoise.datasets.base import Dataset, Split, Table
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.experiments.features import frozen_features
@@ -12,8 +14,6 @@ from labelnoise.experiments.labelling import LabelledData, label, with_drawn_lab
 from labelnoise.experiments.setups import Setup
 from labelnoise.methods.training.devices import CPU, Backend
 from labelnoise.methods.training.inputs import Inputs
-from labelnoise.storage.progress import Progress, silent
-from labelnoise.theory.probability import Array
 
 _MIN_TRAINING_ROWS = 10
 

@@ -1,1 +1,1 @@
-"""Files on disk: atomic writes, versioned documents, and where a result came from."""
+"""The disk: atomic writes, locks, versioned documents and folders of results."""

@@ -21,11 +21,11 @@ from typing import Annotated
 from filelock import FileLock
 from pydantic import AfterValidator
 
+from labelnoise.core.interrupts import uninterrupted
+from labelnoise.core.records import Record
 from labelnoise.storage.atomic import explaining_failure, write_durably
 from labelnoise.storage.documents import Format
-from labelnoise.storage.interrupts import uninterrupted
 from labelnoise.storage.locks import make_folder
-from labelnoise.storage.records import Record
 
 MANIFEST = Format("labelnoise-manifest", 1)
 MANIFEST_FILE = ".labelnoise-manifest.json"

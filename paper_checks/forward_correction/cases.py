@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import Test, against_estimate, exactly, numerically
 from labelnoise.paper_checks.results import Assessment
 from labelnoise.simulate.results import Simulation
 from labelnoise.simulate.simulator import simulate_world
 from labelnoise.theory.examples import WORLDS
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import symmetric_matrix
 from labelnoise.theory.worlds import World
 

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 import sympy as sp
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.worlds import World
 
 Model = Callable[[int, int], Array]

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, across_runs, miss_chance, proportion
 from labelnoise.experiments.margins import Race
 from labelnoise.experiments.run_records import Regime, Run
 from labelnoise.experiments.suites import summaries
@@ -13,8 +15,6 @@ from labelnoise.experiments.suites.results import TheoryFinding
 from labelnoise.experiments.suites.statistics import over_seeds
 from labelnoise.experiments.suites.trials import on_test_sample
 from labelnoise.paper_checks.forward_correction import observations
-from labelnoise.simulate.intervals import Interval, across_runs, miss_chance, proportion
-from labelnoise.theory.probability import Array
 
 Agreement = Literal[
     "reproduced",

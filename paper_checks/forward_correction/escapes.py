@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import DegenerateDataWarning, bootstrap, rankdata
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.experiments.monitoring import NOT_LEFT
 from labelnoise.experiments.run_records import Run
 from labelnoise.experiments.suites.results import EscapeTimes, TheoryFinding
 from labelnoise.paper_checks.forward_correction.empirical import agreement, finding
-from labelnoise.simulate.intervals import Interval
-from labelnoise.theory.probability import Array
 
 _BINS = 10
 _RESAMPLES = 200

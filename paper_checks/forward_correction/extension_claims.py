@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from labelnoise.core.intervals import Interval
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import (
@@ -20,7 +21,6 @@ from labelnoise.paper_checks.evidence import (
 from labelnoise.paper_checks.forward_correction.studies import ESCAPES
 from labelnoise.paper_checks.results import Assessment, CrossCheck
 from labelnoise.simulate.bridge import simulate_bridge
-from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.bridge import annotators_needed, exact_bridge
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.flow import escape_time, solved_escape_time

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
@@ -12,7 +13,6 @@ from labelnoise.paper_checks.forward_correction.cases import by_simulation, on_w
 from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import information
-from labelnoise.theory.probability import Array
 from labelnoise.theory.proofs.information import chain_rule, exact_information
 from labelnoise.theory.worlds import World
 

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import entr
 from torch import Tensor
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.losses.corrections import ForwardLoss
-from labelnoise.theory.probability import Array
 from labelnoise.theory.worlds import World
 
 

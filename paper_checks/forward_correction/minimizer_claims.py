@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 from scipy.optimize import linprog
 
+from labelnoise.core.arrays import Array
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, by_proof, exactly, numerically
@@ -15,7 +16,6 @@ from labelnoise.paper_checks.forward_correction import observations
 from labelnoise.paper_checks.forward_correction.cases import QUARTER_FLIPS, on_worlds
 from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck
 from labelnoise.theory.memorization import overfitted_map, tied_labels
-from labelnoise.theory.probability import Array
 from labelnoise.theory.proofs import minimizer as proofs
 from labelnoise.theory.worlds import World
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from labelnoise.core.intervals import across_runs
 from labelnoise.experiments.suites.results import TheoryFinding
 from labelnoise.paper_checks.results import Observation
 from labelnoise.paper_checks.stored import read_study, read_suite, stored_gpu_suites
-from labelnoise.simulate.intervals import across_runs
 
 # The predictions, in the words of a suite's findings.
 ACCURACY = "Training accuracy against clean labels is the theorem's"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.intervals import Interval
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import (
@@ -26,7 +27,6 @@ from labelnoise.paper_checks.forward_correction.cases import (
     symmetric_rate,
 )
 from labelnoise.paper_checks.results import Assessment
-from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.examples import BIRD_DOG_CAT_T, WORLDS
 from labelnoise.theory.memorization import gain_and_loss, overfitted_map, recovery_rates
 from labelnoise.theory.predictions import overfitted, uncertainty

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelnoise.core.intervals import Interval, proportion
 from labelnoise.experiments.margins import STALLED_ESCAPES, Race, around, training_time
 from labelnoise.experiments.run_records import Run
 from labelnoise.experiments.suites.results import AgainstTheory, NeverMemorized, TheoryFinding
@@ -17,7 +18,6 @@ from labelnoise.paper_checks.forward_correction.empirical import (
     finding,
 )
 from labelnoise.paper_checks.forward_correction.judgement import against_the_theorem
-from labelnoise.simulate.intervals import Interval, proportion
 
 
 def against_the_race(suite: Suite, cells: Sequence[Trials]) -> Judgement:

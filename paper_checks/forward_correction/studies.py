@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from labelnoise.core.records import Record
 from labelnoise.experiments.suites.results import Request, SuiteResult
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.study_results import (
@@ -25,7 +26,6 @@ from labelnoise.paper_checks.study_results import (
 from labelnoise.simulate.bridge import TRIALS, simulate_bridge
 from labelnoise.simulate.simulator import simulate_world
 from labelnoise.storage.documents import as_stored
-from labelnoise.storage.records import Record
 from labelnoise.theory import flow
 from labelnoise.theory.bridge import annotators_needed, exact_bridge, is_short_sum
 from labelnoise.theory.examples import WORLDS

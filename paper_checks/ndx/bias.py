@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import expit
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.simulate.binary_worlds import binary_world, boundary_rates, cluster_rates
 from labelnoise.simulate.continuous_worlds import ContinuousWorld, OfInputs
-from labelnoise.simulate.intervals import Interval
 from labelnoise.simulate.risk import simulate_bias
 from labelnoise.theory.ndx import ByLabel, ndx_terms
-from labelnoise.theory.probability import Array
 from labelnoise.theory.worlds import World
 
 DRAWS = 10**12

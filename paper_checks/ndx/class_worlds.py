@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.ndx.bias import DRAWS, NOISES, standard_inputs
 from labelnoise.simulate.continuous_worlds import ContinuousWorld
-from labelnoise.simulate.intervals import Interval
 from labelnoise.simulate.risk import simulate_bias
 from labelnoise.theory.ndx_classes import from_label, ndx_class_terms
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import symmetric_matrix
 
 _INPUTS = 50

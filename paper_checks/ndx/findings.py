@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from labelnoise.core.arrays import Array
 from labelnoise.experiments.suites.results import Choices, ChosenPair, Estimate, Finding, shown
 from labelnoise.experiments.suites.statistics import overall
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
 from labelnoise.experiments.suites.trials import Trials
 from labelnoise.paper_checks.ndx import published
 from labelnoise.paper_checks.ndx.protocol import NDX, PaperCell
-from labelnoise.theory.probability import Array
 
 PAPER_TRIALS = 3
 # With fewer of our trials, a prediction interval is wide enough to hold almost any number.

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.ndx.loss import NDXLoss
-from labelnoise.theory.probability import Array
 
 
 def derivatives(

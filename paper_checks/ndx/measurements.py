@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.ndx.loss import NDXLoss, NDXQuotientLoss
-from labelnoise.theory.probability import Array
 from labelnoise.theory.worlds import World
 
 

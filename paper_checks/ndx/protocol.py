@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from labelnoise.core.records import Settings
 from labelnoise.datasets.base import Dataset, Table
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.datasets.uci import with_unordered_letters
@@ -18,7 +19,6 @@ from labelnoise.experiments.suites.search_cells import (
 )
 from labelnoise.methods.algorithms.classical import TREE_COUNTS
 from labelnoise.paper_checks.ndx.published import BETAS, LAMBDAS
-from labelnoise.storage.records import Settings
 
 NORMAL, NDX, BOOSTED = "Normal", "NDX (NN)", "NDX (GBM)"
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, mean_and_radius
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import Relation, against_bound, exactly, numerically
 from labelnoise.paper_checks.ndx.cases import Case
 from labelnoise.paper_checks.results import Amendment, Assessment
-from labelnoise.simulate.intervals import Interval, mean_and_radius
-from labelnoise.theory.probability import Array, as_numbers
+from labelnoise.theory.probability import as_numbers
 from labelnoise.theory.proofs.ndx_risk import noisy_posterior
 
 Statement = Callable[[Case], Relation | None]

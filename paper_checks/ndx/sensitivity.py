@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.experiments.suites.results import Estimate, ProtocolResult, Sensitivity
 from labelnoise.experiments.suites.statistics import pooled
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
@@ -12,7 +13,6 @@ from labelnoise.experiments.suites.trials import Trials
 from labelnoise.paper_checks.ndx.findings import PAPER_TRIALS
 from labelnoise.paper_checks.ndx.protocol import NDX, NORMAL
 from labelnoise.paper_checks.ndx.protocol_cells import CrossedCell, Reading
-from labelnoise.theory.probability import Array
 
 # A variance takes two trials, and the jackknife leaves one out.
 _MIN_TRIALS = 3

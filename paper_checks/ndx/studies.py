@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 from scipy.optimize import brentq
 
+from labelnoise.core.records import Record
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx import bias
 from labelnoise.paper_checks.ndx.cases import PAIRS
@@ -19,7 +20,6 @@ from labelnoise.paper_checks.study_results import (
     LossCurves,
     LossShapeStudy,
 )
-from labelnoise.storage.records import Record
 from labelnoise.theory.ndx_logistic import logistic_terms, on_margins, regularized
 from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 

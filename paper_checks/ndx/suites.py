@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
+from labelnoise.core.records import Settings
 from labelnoise.experiments.suites.results import View
 from labelnoise.experiments.suites.suite import Key, Suite
 from labelnoise.paper_checks.ndx import published
@@ -12,7 +13,6 @@ from labelnoise.paper_checks.ndx.findings import Contrast, judge_suite
 from labelnoise.paper_checks.ndx.protocol import BOOSTED, NDX, NORMAL, PaperCell
 from labelnoise.paper_checks.ndx.protocol_cells import CrossedCell
 from labelnoise.paper_checks.ndx.sensitivity import judge_protocols
-from labelnoise.storage.records import Settings
 
 DISJOINT = "NDX (disjoint)"
 THE_PAPERS_BASELINES = (

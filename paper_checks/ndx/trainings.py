@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from labelnoise.core.intervals import Interval
 from labelnoise.experiments.execution.jobs import Job
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.run_records import NoiseRates
@@ -27,7 +28,6 @@ from labelnoise.methods.training.loop import Optimization, Trainer
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.study_results import Lead, LeadStudy, TrainingSettings, WorldLeads
 from labelnoise.simulate.continuous_worlds import ContinuousWorld
-from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.probability import pick
 
 SEEDS, TRAIN_SIZE, TEST_SIZE = 6, 2000, 20_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from labelnoise.storage.audit_result import AuditResult
+from labelnoise.auditing.result import AuditResult
 from labelnoise.storage.results import AUDIT
 
 SAMPLE = Path(__file__).parents[1] / "storage/samples/1/audit/results.json"

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from labelnoise.api.reports import redraw
 from labelnoise.figures.typeset import typeset
 from labelnoise.figures.verification import first_figure
 from labelnoise.paper_checks.forward_correction import observations
 from labelnoise.paper_checks.stored import read_suite
-from labelnoise.reports import redraw
 
 TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device=cpu", "--workers=1")
 
@@ -194,7 +194,7 @@ def test_an_edited_file_is_blamed_and_a_bug_in_a_plot_is_not(cli, tmp_path, monk
     assert f"was edited (at {key}.0" in cli("figures", tmp_path).err
 
     (tmp_path / "results.json").write_text(json.dumps(stored))
-    monkeypatch.setattr("labelnoise.figures.style.Figure", lambda **_: {}["our bug"])
+    monkeypatch.setattr("labelnoise.core.plots.Figure", lambda **_: {}["our bug"])
     with pytest.raises(KeyError, match="our bug"):
         cli("figures", tmp_path)
 

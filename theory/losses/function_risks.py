@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.functions import Function, call, in_float64, instantiate
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array
 
 _PROBES = 24
 _STEP = 1e-3

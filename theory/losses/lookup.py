@@ -7,7 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from labelnoise.storage.user_modules import load_object
+from labelnoise.core.user_modules import load_object
 from labelnoise.theory.losses.formulas import parse_formula
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-from labelnoise.theory.probability import Array, as_numbers
+from labelnoise.core.arrays import Array
+from labelnoise.theory.probability import as_numbers
 
 FREE = "free"
 """In the place of a parameter's value, this leaves it open."""

@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.example import Example
 from labelnoise.theory.losses.loss import Loss, Range
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
-from labelnoise.theory.probability import Array, is_exact
+from labelnoise.theory.probability import is_exact
 from labelnoise.theory.transition import is_singular
 
 Formula = TypeVar("Formula", bound=Callable[..., Any])

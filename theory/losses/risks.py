@@ -10,9 +10,9 @@ import numpy as np
 from autograd import make_vjp
 from autograd.tracer import getval
 
+from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.example import LOG_CLIP, Arithmetic, Example
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array
 
 LOGIT_BOUND = 300.0
 """How far a logit may lie below the largest. The square of exp(-300) is still a float."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 from labelnoise.theory.proofs.proof import Proof, gibbs_term
 from labelnoise.theory.proofs.sums import T, by_linearity, j, k, total
 

@@ -17,11 +17,11 @@ from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+from labelnoise.core.extras import import_extra
+from labelnoise.core.progress import silent
 from labelnoise.experiments.execution.hardware import free_device
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
-from labelnoise.storage.extras import import_extra
-from labelnoise.storage.progress import silent
 
 Result = TypeVar("Result")
 

@@ -13,6 +13,9 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast, runtime_checkable
 
+from labelnoise.core.progress import silent
+from labelnoise.core.provenance import provenance
+from labelnoise.core.records import Record
 from labelnoise.datasets.folders import MissingDataError
 from labelnoise.experiments.execution.cluster import run_on_cluster
 from labelnoise.experiments.execution.hardware import one_thread, runs_per_gpu, seldom_collecting
@@ -22,9 +25,6 @@ from labelnoise.experiments.execution.pool import run_in_pool, worker_devices
 from labelnoise.storage.atomic import DiskFullError
 from labelnoise.storage.documents import Document, Format, as_stored
 from labelnoise.storage.locks import sole_writer
-from labelnoise.storage.progress import silent
-from labelnoise.storage.provenance import provenance
-from labelnoise.storage.records import Record
 
 JOB = Format("labelnoise-job", 1)
 

@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from labelnoise.core.progress import Progress, silent
 from labelnoise.datasets.folders import DataFolders
-from labelnoise.storage.progress import Progress, silent
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from typing import TypeVar
 from loky import cpu_count
 from loky.backend import get_context
 
+from labelnoise.core.interrupts import uninterrupted
+from labelnoise.core.progress import silent
 from labelnoise.experiments.execution.hardware import usable_gpus
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.execution.parcels import Parcel, Undeliverable
-from labelnoise.storage.interrupts import uninterrupted
-from labelnoise.storage.progress import silent
 
 Result = TypeVar("Result")
 

@@ -10,11 +10,11 @@ from numbers import Integral
 
 import numpy as np
 
+from labelnoise.core.intervals import Interval, normal_quantile
 from labelnoise.experiments.forecasting.doubts import Doubts, recent_rise
 from labelnoise.experiments.forecasting.result import Course, Forecast
 from labelnoise.experiments.margins import MIN_EPOCHS, Race, around, training_time
 from labelnoise.experiments.run_records import Run
-from labelnoise.simulate.intervals import Interval, normal_quantile
 
 MAX_EPOCH = 100_000
 

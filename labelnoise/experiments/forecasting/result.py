@@ -1,8 +1,8 @@
 """What a forecast says. Accuracies lie from 0 to 1, and intervals are at 95%."""
 
-from labelnoise.simulate.intervals import Interval
+from labelnoise.core.intervals import Interval
+from labelnoise.core.records import Record
 from labelnoise.storage.documents import Format
-from labelnoise.storage.records import Record
 
 FORECAST = Format("labelnoise-forecast", 1)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from labelnoise.core.records import Settings
 from labelnoise.experiments.own import adopt
 from labelnoise.experiments.suites.results import Request, describe
 from labelnoise.experiments.suites.suite import Cell, Suite
 from labelnoise.methods.algorithms.registry import split_names
-from labelnoise.storage.records import Settings
 
 MAX_TRIALS = 1000
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from labelnoise.core.intervals import Interval
+from labelnoise.core.records import Machine, Record, Settings
 from labelnoise.experiments.run_records import NoiseRates, Predictions, Slice
-from labelnoise.simulate.intervals import Interval
 from labelnoise.storage.documents import to_json
-from labelnoise.storage.records import Machine, Record, Settings
 
 Status = Literal["finished", "failed", "no data", "unfinished"]
 View = Literal["table", "noise", "warm-up", "choices", "shares"]

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.records import CheckedSettings, Count, Settings
 from labelnoise.datasets.base import Dataset, Table
 from labelnoise.datasets.folders import DataFolders
 from labelnoise.datasets.registry import check_exists
@@ -25,8 +27,6 @@ from labelnoise.experiments.suites.suite import Cell
 from labelnoise.experiments.suites.trials import CandidateScores, SearchOutcome, Trial
 from labelnoise.methods.algorithms.spec import Grid
 from labelnoise.methods.training.devices import CPU, Backend
-from labelnoise.storage.records import CheckedSettings, Count, Settings
-from labelnoise.theory.probability import Array
 
 Values = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1, max_length=100)]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from labelnoise.core.records import Record
 from labelnoise.experiments.execution.jobs import Job
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.suites.suite import Cell
@@ -13,7 +14,6 @@ from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS, ContinuousW
 from labelnoise.simulate.noise import noise_matrix
 from labelnoise.simulate.simulator import simulate_world
 from labelnoise.storage.documents import Document, as_stored, quantities
-from labelnoise.storage.records import Record
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import predict
 from labelnoise.theory.worlds import World

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, across_runs
 from labelnoise.experiments.suites.results import Estimate
 from labelnoise.experiments.suites.trials import Trials
-from labelnoise.simulate.intervals import Interval, across_runs
-from labelnoise.theory.probability import Array
 
 
 def over_seeds(intervals: Sequence[Interval]) -> Interval:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from labelnoise.core.records import Settings
 from labelnoise.experiments.execution.jobs import Job
 from labelnoise.experiments.suites.results import (
     AgainstTheory,
@@ -16,7 +17,6 @@ from labelnoise.experiments.suites.results import (
 )
 from labelnoise.experiments.suites.trials import Trial, Trials
 from labelnoise.storage.documents import Format
-from labelnoise.storage.records import Settings
 from labelnoise.storage.results import COMPARISON
 
 Key = tuple[str, str, str]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
+from labelnoise.core.provenance import provenance
 from labelnoise.experiments.run_records import Metrics
 from labelnoise.experiments.suites.results import BestEpoch, CutShort, MethodMean, Row, SuiteResult
 from labelnoise.experiments.suites.statistics import over_seeds, overall
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
 from labelnoise.experiments.suites.trials import Trial, Trials, on_test_sample
-from labelnoise.simulate.intervals import Interval
-from labelnoise.storage.provenance import provenance
-from labelnoise.theory.probability import Array
 
 _DIGITS = 5
 _MAX_PROBLEMS = 10

@@ -9,6 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from labelnoise.core.names import refuse_unknown
+from labelnoise.core.records import Settings
+from labelnoise.core.user_modules import Registered
 from labelnoise.experiments.config_files import read_settings, underscored, with_matrices_read
 from labelnoise.experiments.execution.jobs import Job
 from labelnoise.experiments.suites.results import describe
@@ -19,9 +22,6 @@ from labelnoise.simulate import continuous, sampling
 from labelnoise.simulate.continuous_worlds import CONTINUOUS_WORLDS
 from labelnoise.simulate.world_files import BUILT_IN, load_world
 from labelnoise.storage.documents import Document, Format, to_json
-from labelnoise.storage.names import refuse_unknown
-from labelnoise.storage.records import Settings
-from labelnoise.storage.user_modules import Registered
 from labelnoise.theory.probability import is_exact
 from labelnoise.theory.transition import as_transition
 from labelnoise.theory.worlds import World

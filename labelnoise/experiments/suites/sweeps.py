@@ -8,6 +8,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from labelnoise.core.intervals import Interval
+from labelnoise.core.provenance import provenance
+from labelnoise.core.records import Machine, Record, Settings
 from labelnoise.experiments.execution.jobs import Job, JobOutcome
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.run_records import Run
@@ -18,10 +21,7 @@ from labelnoise.experiments.suites.statistics import over_seeds
 from labelnoise.experiments.suites.suite import Cell, Key, Suite
 from labelnoise.experiments.suites.summaries import summarize
 from labelnoise.experiments.suites.trials import Trial, Trials, on_test_sample
-from labelnoise.simulate.intervals import Interval
 from labelnoise.storage.documents import stored_result, to_json
-from labelnoise.storage.provenance import provenance
-from labelnoise.storage.records import Machine, Record, Settings
 from labelnoise.storage.results import RESULTS_FILE, SWEEP_RESULTS
 from labelnoise.storage.spreadsheets import to_csv
 

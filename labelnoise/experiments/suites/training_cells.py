@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from labelnoise.core.fingerprints import path_fingerprint, visible_files
+from labelnoise.core.records import Settings
 from labelnoise.datasets.registry import check_exists
 from labelnoise.experiments.execution.jobs import Job, slug
 from labelnoise.experiments.execution.options import Execution, OutOfTimeError
@@ -17,8 +19,6 @@ from labelnoise.experiments.setups import Setup
 from labelnoise.experiments.suites.suite import Cell
 from labelnoise.experiments.suites.trials import Trial
 from labelnoise.methods.training.loop import DivergedError
-from labelnoise.storage.fingerprints import path_fingerprint, visible_files
-from labelnoise.storage.records import Settings
 
 _SETTING_OF = {"dataset": "data", "noise": "noise", "method": "method"}
 

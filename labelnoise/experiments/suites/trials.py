@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval, proportion
+from labelnoise.core.records import Record, Settings
 from labelnoise.experiments.run_records import Metrics, NoiseRates, Predictions, Run
 from labelnoise.experiments.suites.results import Sizes, Status
-from labelnoise.simulate.intervals import Interval, proportion
-from labelnoise.storage.records import Record, Settings
-from labelnoise.theory.probability import Array
 
 
 class CandidateScores(Record):

@@ -12,6 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.extras import import_extra
+from labelnoise.core.records import Settings
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.ndx.boosting import BoostingLearner
 from labelnoise.methods.ndx.loss import NDXLoss
@@ -19,10 +22,7 @@ from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.inputs import as_rows
 from labelnoise.methods.training.loop import Method, Trainer
 from labelnoise.methods.training.steps import Step
-from labelnoise.storage.extras import import_extra
-from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.registry import LOSSES
-from labelnoise.theory.probability import Array
 
 TREE_COUNTS = (10, 25, 50, 100, 150)
 _BOOSTING_RATES = {"learning_rate": (0.01, 0.05, 0.1, 0.5, 1.0)}

@@ -14,13 +14,13 @@ from sklearn.mixture import GaussianMixture
 from torch import Tensor
 from torch.nn import functional
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.records import Settings
 from labelnoise.methods.algorithms.spec import MethodSpec, Share, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import Supervised
 from labelnoise.methods.training.inputs import upload
 from labelnoise.methods.training.loop import Trainer
 from labelnoise.methods.training.steps import Step
-from labelnoise.storage.records import Settings
-from labelnoise.theory.probability import Array
 
 _RAMP_EPOCHS = 16
 _SHARPENING_POWER = 2

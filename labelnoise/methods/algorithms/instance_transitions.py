@@ -13,12 +13,12 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn import functional
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import Supervised, at_labels
 from labelnoise.methods.losses.corrections import forward_corrected
 from labelnoise.methods.training.loop import Trainer
 from labelnoise.methods.training.stacks import StackedLinear
-from labelnoise.theory.probability import Array
 
 _LEAST_LIKELIHOOD = 1e-4
 _PARTS, _NMF_ITERATIONS, _PART_FIT_STEPS = 10, 20, 200

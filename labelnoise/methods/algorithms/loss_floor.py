@@ -7,11 +7,11 @@ import torch
 from scipy.special import entr
 from torch import Tensor
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion, Supervised
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
-from labelnoise.theory.probability import Array
 
 
 class LossFloor(Supervised):

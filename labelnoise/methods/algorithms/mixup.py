@@ -8,12 +8,12 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
+from labelnoise.core.records import Settings
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion, Supervised
 from labelnoise.methods.training.encoders import DEFAULT_ENCODER, FINE_TUNING, PRETRAINED_MODELS
 from labelnoise.methods.training.loop import Trainer
 from labelnoise.methods.training.steps import Step
-from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+from labelnoise.core.registries import gather
 from labelnoise.methods.algorithms.spec import MethodSpec
 from labelnoise.methods.algorithms.supervised import method_of
-from labelnoise.storage.registries import gather
 from labelnoise.theory.losses.lookup import UnknownLossError, find_loss
 from labelnoise.theory.losses.registry import LOSSES
 

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field, create_model
 from torch import Tensor
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.names import refuse_unknown
+from labelnoise.core.records import CheckedSettings, Settings
 from labelnoise.methods.training.inputs import Inputs
 from labelnoise.methods.training.loop import Method
-from labelnoise.storage.names import refuse_unknown
-from labelnoise.storage.records import CheckedSettings, Settings
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array
 
 Grid = Mapping[str, Sequence[float]]
 Share = Annotated[float, Field(ge=0, lt=1)]

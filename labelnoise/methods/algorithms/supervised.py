@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.records import Settings
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.losses.per_example import PerExampleLoss
 from labelnoise.methods.training.inputs import shuffled_batches
 from labelnoise.methods.training.loop import Method, Trainer
 from labelnoise.methods.training.steps import Step
-from labelnoise.storage.records import Settings
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import LOSSES
-from labelnoise.theory.probability import Array
 
 CROSS_ENTROPY = LOSSES["cross-entropy"]
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.losses.arithmetic import Batch, widened
 from labelnoise.methods.losses.log_space import in_log_space
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.losses import functions
 from labelnoise.theory.losses.formulas import TypedFormula
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import as_transition
 
 

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array, as_tensor, standardized
 from labelnoise.methods.losses.arithmetic import widened
 from labelnoise.methods.losses.per_example import PerExampleLoss
-from labelnoise.storage.conversion import as_tensor, standardized
 from labelnoise.theory.labels import as_labels
 from labelnoise.theory.losses.loss import Loss
-from labelnoise.theory.probability import Array
 
 REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": torch.mean,

@@ -8,12 +8,12 @@ import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.arguments import check_count, check_number
 from labelnoise.methods.ndx.difficulty import UnsupervisedDifficulty
 from labelnoise.methods.training.inputs import InMemory
 from labelnoise.methods.training.loop import Method, Optimization, Trainer
 from labelnoise.methods.training.steps import Step
-from labelnoise.theory.probability import Array
 
 _ACTIVATION_RANGE = (1e-6, 1 - 1e-6)
 

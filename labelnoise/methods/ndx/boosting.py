@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.extras import import_extra
 from labelnoise.methods.ndx.objective import HESSIAN_RULES, ndx_objective, warm_up_objective
 from labelnoise.methods.ndx.task import FoldedSetting
-from labelnoise.storage.extras import import_extra
-from labelnoise.theory.probability import Array
 
 _ROWS_PER_LEAF = 20
 _DEFAULT_PARAMS = {

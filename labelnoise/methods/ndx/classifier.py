@@ -12,6 +12,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from labelnoise.core.arrays import Array, warn_if_reordered
 from labelnoise.methods.arguments import (
     as_generator,
     check_choice,
@@ -30,8 +31,6 @@ from labelnoise.methods.ndx.selection import split
 from labelnoise.methods.ndx.task import FoldedSetting, FoldModels, Learner
 from labelnoise.methods.tabular.class_labels import AnyArrayClassifierMixin, encode_labels
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
-from labelnoise.storage.conversion import warn_if_reordered
-from labelnoise.theory.probability import Array
 
 Candidates = float | Sequence[float]
 

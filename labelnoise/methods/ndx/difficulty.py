@@ -10,9 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from labelnoise.core.arrays import Array, as_array, as_floats, standardized
 from labelnoise.methods.arguments import as_generator, check_count, draw_seed
-from labelnoise.storage.conversion import as_array, as_floats, standardized
-from labelnoise.theory.probability import Array
 
 _HARDEST_QUANTILE = 0.95
 

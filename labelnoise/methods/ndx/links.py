@@ -14,9 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labelnoise.core.arrays import Array, as_floats
 from labelnoise.methods.arguments import check_choice, check_number
-from labelnoise.storage.conversion import as_floats
-from labelnoise.theory.probability import Array
 
 Elementwise = Callable[[Tensor], Tensor]
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from labelnoise.core.arrays import as_tensor
 from labelnoise.methods.arguments import check_choice, check_number
 from labelnoise.methods.losses.reduced import REDUCTIONS
 from labelnoise.methods.ndx.links import Elementwise, Link, check_probabilities
-from labelnoise.storage.conversion import as_tensor
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
 
 BASE_LOSSES: dict[str, Elementwise] = {

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.arguments import check_choice, check_count, check_number
 from labelnoise.methods.ndx.task import FoldedSetting
 from labelnoise.methods.training.loop import Method, Optimization, Trainer
 from labelnoise.methods.training.stacks import StackedLinear
 from labelnoise.methods.training.steps import Step
-from labelnoise.theory.probability import Array
 
 _PREDICTION_BATCH = 2048
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.ndx.links import Elementwise
 from labelnoise.methods.ndx.loss import NDXLoss
 from labelnoise.theory.ndx import ByLabel, ndx_terms
-from labelnoise.theory.probability import Array
 
 _HESSIAN_FLOOR = 1e-3
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.arguments import check_count
 from labelnoise.methods.tabular.folds import stratified_folds
-from labelnoise.theory.probability import Array
 
 FOLDS = 5
 # From here up, one fold holds 1,000 rows, so an accuracy's standard error is under 1.6 points.

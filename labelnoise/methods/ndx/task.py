@@ -6,9 +6,9 @@ from typing import ClassVar, Protocol
 import numpy as np
 import torch
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.ndx.difficulty import vote_difficulty
 from labelnoise.methods.ndx.loss import NDXLoss
-from labelnoise.theory.probability import Array
 
 
 @dataclass(frozen=True)

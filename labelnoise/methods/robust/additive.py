@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.task import Fit, Task
-from labelnoise.theory.probability import Array
 
 EFFECTS = 12
 SWEEPS = 6

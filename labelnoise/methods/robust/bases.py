@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular
 from sklearn.metrics.pairwise import euclidean_distances
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.task import Task
-from labelnoise.theory.probability import Array
 
 MAX_LANDMARKS = 800
 MIN_LANDMARKS = 50

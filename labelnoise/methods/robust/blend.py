@@ -14,8 +14,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.task import Fit, Task
-from labelnoise.theory.probability import Array
 
 # Normal priors on logarithms. Scores have a spread of 1, and the weights start out equal.
 TYPICAL_SHARPNESS, SHARPNESS_SPREAD = 1.5, 1.0

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from labelnoise.core.arrays import Array, as_array, standardized, warn_if_reordered
 from labelnoise.methods.arguments import as_generator, check_choice, draw_seed
 from labelnoise.methods.robust.ensemble import AUTO, fit_ensemble
 from labelnoise.methods.robust.explanation import explain
@@ -23,8 +24,6 @@ from labelnoise.methods.tabular.folds import stratified_folds
 from labelnoise.methods.tabular.identifiers import names_rows
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
 from labelnoise.methods.tabular.text import TermWeights, is_free_text
-from labelnoise.storage.conversion import as_array, standardized, warn_if_reordered
-from labelnoise.theory.probability import Array
 from labelnoise.theory.transition import MAX_CLASSES, as_transition, is_singular
 
 FOLDS = 5

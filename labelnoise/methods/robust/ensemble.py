@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.additive import fit_additive
 from labelnoise.methods.robust.bases import kernel_basis, linear_basis
 from labelnoise.methods.robust.blend import Blend, BlendPosterior
@@ -19,7 +20,6 @@ from labelnoise.methods.robust.noise_models import (
 from labelnoise.methods.robust.ridge import fit_ridge
 from labelnoise.methods.robust.task import Fit, Predictor, Task
 from labelnoise.methods.robust.trees import fit_boosting, fit_forest, suits_boosting
-from labelnoise.theory.probability import Array
 
 AUTO, GIVEN = "auto", "given"
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.bases import Basis
 from labelnoise.methods.robust.task import Fit, Task
-from labelnoise.theory.probability import Array
 
 MAX_COMPONENTS = 200
 # The prior standard deviation of a logit, from the strongest penalty to the weakest.

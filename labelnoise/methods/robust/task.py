@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 Predictor = Callable[[Array], Array]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.task import Fit, Task
-from labelnoise.theory.probability import Array
 
 TREES = 120
 MAX_ROWS_A_TREE = 8000

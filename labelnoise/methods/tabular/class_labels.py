@@ -7,8 +7,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
-from labelnoise.storage.conversion import as_array, standardized, warn_if_reordered
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array, as_array, standardized, warn_if_reordered
 
 
 class AnyArrayClassifierMixin(ClassifierMixin):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 
 def stratified_folds(labels: Array, folds: int, rng: np.random.Generator) -> Array:

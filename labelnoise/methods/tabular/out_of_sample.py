@@ -14,9 +14,10 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from labelnoise.core.arrays import Array
+from labelnoise.core.progress import Progress, silent
 from labelnoise.methods.tabular.folds import stratified_folds
-from labelnoise.storage.progress import Progress, silent
-from labelnoise.theory.probability import Array, pick
+from labelnoise.theory.probability import pick
 
 FOLDS = 5
 MAX_TRAINING_ROWS = 20_000

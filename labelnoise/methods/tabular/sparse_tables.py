@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_array
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 MAX_DENSE_COLUMNS = 500
 """A sparse matrix up to this width is simply made dense, and gives what its array would."""

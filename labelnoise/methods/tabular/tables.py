@@ -10,9 +10,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_array
 
+from labelnoise.core.arrays import Array, standardized
 from labelnoise.methods.tabular.sparse_tables import LeadingComponents, as_sparse, is_wide
-from labelnoise.storage.conversion import standardized
-from labelnoise.theory.probability import Array
 
 MAX_CATEGORIES = 100
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labelnoise.storage.extras import import_extra
+from labelnoise.core.extras import import_extra
 
 DEFAULT_ENCODER: dict[str, Any] = {"encoder": "facebook/dinov2-small", "image_size": 98}
 FINE_TUNING = {"optimizer": "adamw", "learning_rate": 2e-5, "weight_decay": 0.05, "augment": True}

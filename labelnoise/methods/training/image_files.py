@@ -11,8 +11,8 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.training.inputs import to_unit_range, upload
-from labelnoise.theory.probability import Array
 
 MAX_PIXELS = 80_000_000
 

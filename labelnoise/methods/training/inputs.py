@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 CROP_PADDING = 4
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
     clean_shares,
@@ -17,7 +18,6 @@ from labelnoise.methods.transition.noise_estimates import (
     share_limits,
 )
 from labelnoise.methods.transition.overlap import Overlap, deepest_rank, measure_overlap
-from labelnoise.theory.probability import Array
 
 _FEWEST_ANCHORS = 10
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 _FLOOR = 1e-4
 

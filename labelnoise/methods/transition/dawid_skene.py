@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.neighbors import NearestNeighbors
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.transition.published import row_shares
-from labelnoise.theory.probability import Array
 
 _MAX_STEPS = 500
 _TOLERANCE = 1e-5

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import rankdata
 
+from labelnoise.core.arrays import Array
 from labelnoise.methods.transition.anchor_sets import AnchorSet
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
@@ -18,7 +19,6 @@ from labelnoise.methods.transition.noise_estimates import (
     widened,
 )
 from labelnoise.methods.transition.published import confident_joint, pair_counts, row_shares
-from labelnoise.theory.probability import Array
 
 # Each sign counts from not at all, at its first value, to in full, at its second.
 _LEANING = (2.0, 3.0)

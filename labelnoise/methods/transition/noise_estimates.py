@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaincinv
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 ALPHA = 0.05
 """The chance that an interval misses."""

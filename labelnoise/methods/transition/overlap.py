@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri, xlogy
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 # The ranks at which bins end, as multiples of the class's apparent size.
 _EDGES = np.r_[np.geomspace(1 / 400, 0.3, 11), np.linspace(0.4, 1.3, 10), 1.45, 1.6, 1.8, 2]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from labelnoise.theory.probability import Array, pick
+from labelnoise.core.arrays import Array
+from labelnoise.theory.probability import pick
 
 
 def anchor_points(noisy_posteriors: Array, percentile: float = 97) -> Array:

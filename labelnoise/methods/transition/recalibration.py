@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 _FLOOR = 1e-3
 # Normal priors around no correction: on each term's weight, on the given label's odds, and on

@@ -4,13 +4,12 @@ import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
-
-from labelnoise.storage.documents import Document
+from typing import Any
 
 _PACKAGES = ("labelnoise", "numpy", "scipy", "sympy", "z3-solver", "scikit-learn", "torch")
 
 
-def provenance() -> Document:
+def provenance() -> dict[str, Any]:
     return {
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         "hardware": {

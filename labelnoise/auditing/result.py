@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from labelnoise.storage.records import Machine, Record
+from labelnoise.core.records import Machine, Record
 
 Checker = Literal["sympy", "z3", "intervals", "fractions", "words"]
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from labelnoise.storage.conversion import (
+from labelnoise.core.arrays import (
     as_array,
     as_floats,
     as_frame,
@@ -88,7 +88,7 @@ def test_only_the_same_index_in_another_order_is_reordered():
 
 def test_a_list_loads_no_other_library():
     program = (
-        "import sys; from labelnoise.storage.conversion import as_array; as_array([1]);"
+        "import sys; from labelnoise.core.arrays import as_array; as_array([1]);"
         "sys.exit(bool({'torch', 'polars', 'pandas', 'narwhals'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -12,7 +12,7 @@ from fontTools import subset
 from matplotlib import figure as matplotlib_figure
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from labelnoise.simulate.intervals import Interval
+from labelnoise.core.intervals import Interval
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from labelnoise.storage.fingerprints import fingerprint, path_fingerprint
-from labelnoise.storage.user_modules import load_object
+from labelnoise.core.fingerprints import fingerprint, path_fingerprint
+from labelnoise.core.user_modules import load_object
 
 SOURCE = """
 import functools, dataclasses, numpy, torch, own_helpers

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from labelnoise.storage.records import Machine, Record
+from labelnoise.core.records import Machine, Record
 
 Matrix = list[list[float] | None]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from labelnoise.theory.probability import Array
+from labelnoise.core.arrays import Array
 
 _ROUNDING = 1e-9
 

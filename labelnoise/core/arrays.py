@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import pandas as pd
 
+Array = NDArray[Any]
+
 
 def standardized(values: Any) -> Any:
     """`values` in one of the forms that the rest of the package knows, without losing anything.
@@ -35,7 +37,7 @@ def standardized(values: Any) -> Any:
     return values
 
 
-def as_array(values: Any) -> NDArray[Any]:
+def as_array(values: Any) -> Array:
     """A dense numpy array, which may share memory with `values`. Names and index are dropped.
 
     A missing number is NaN, and any other missing value is None or NaN. A column whose cells are
@@ -189,7 +191,7 @@ def _from_columns(values: Any) -> Any:
     return converted(wrapped) if isinstance(wrapped, narwhals.Series) else values.to_pandas()
 
 
-def _from_column(column: Any) -> NDArray[Any]:
+def _from_column(column: Any) -> Array:
     array = np.asarray(column.to_numpy())
     if array.dtype != object or not len(array):
         return array

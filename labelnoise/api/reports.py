@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from labelnoise.core.progress import Progress, silent
 from labelnoise.storage.documents import Document, Format
-from labelnoise.storage.progress import Progress, silent
 from labelnoise.storage.results import REPORT, RESULTS, RESULTS_FILE, RUN_REPORT, VERIFICATION
 from labelnoise.storage.text import check_is_file, read_json
 
 if TYPE_CHECKING:
+    from labelnoise.core.records import Record
     from labelnoise.experiments.execution.options import Execution
     from labelnoise.experiments.suites.results import SuiteResult
     from labelnoise.experiments.suites.suite import Suite
     from labelnoise.paper_checks.claim import Claim
     from labelnoise.storage.output_folders import Parts
-    from labelnoise.storage.records import Record
     from labelnoise.theory.worlds import World
 
 Result = TypeVar("Result", bound="Record")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from labelnoise.storage.names import refuse_unknown
+from labelnoise.core.names import refuse_unknown
 
 Settings = dict[str, Any]
 """Values by their names, as a user gives them."""

@@ -1,0 +1,1 @@
+"""What all layers share: arrays, the interval, records and settings, registries and progress."""
