@@ -84,7 +84,7 @@ def test_comments_and_another_process_change_nothing(fingerprint_of, tmp_path):
     here = fingerprint_of("SCALE = 1.0", "# A remark.\ndoubled = 1\nSCALE = 1.0")
     assert here == fingerprint_of()
     code = (
-        "from labelnoise.storage import fingerprints, user_modules\n"
+        "from labelnoise.core import fingerprints, user_modules\n"
         f"print(fingerprints.fingerprint(user_modules.load_object('{tmp_path}/mine.py:loss')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == here
