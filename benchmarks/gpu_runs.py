@@ -50,8 +50,8 @@ class Sitting:
 
     def check_device(self) -> Document:
         """A passed check stands for as long as the device, torch and the flags stay the same."""
-        from labelnoise.experiments import gpu_check
         from labelnoise.methods.training.devices import Backend
+        from labelnoise.paper_checks.forward_correction import gpu_check
 
         path, execution = self.results / CHECK_FILE, self.execution
         device = Backend.choose(execution.device).device_name

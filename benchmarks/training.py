@@ -15,9 +15,9 @@ import torch
 from harness import Measurement
 from labelnoise.core.progress import silent
 from labelnoise.experiments.execution.options import Execution
-from labelnoise.experiments.gpu_check import measure_speed, train_both
 from labelnoise.experiments.presets import resolve
 from labelnoise.experiments.splits import fixed_split
+from labelnoise.paper_checks.forward_correction.gpu_check import measure_speed, train_both
 
 
 def measure() -> Iterator[Measurement]:

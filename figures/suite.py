@@ -7,8 +7,8 @@ from labelnoise.core.plots import Plot
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures import comparison
 from labelnoise.figures.curves import curves, escape_times
-from labelnoise.figures.race import never_memorized
-from labelnoise.figures.sensitivity import sensitivity_plots
+from labelnoise.paper_checks.forward_correction.figures.runs import never_memorized
+from labelnoise.paper_checks.ndx.figures.protocols import sensitivity_plots
 
 MAX_CURVE_FIGURES = 12
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from labelnoise.core.plots import Plot
 from labelnoise.experiments.suites.results import SuiteResult
-from labelnoise.figures import comparison, dynamics, ndx, regimes
+from labelnoise.figures import comparison
 from labelnoise.figures.curves import rise_and_collapse
 from labelnoise.figures.suite import curve_plots
+from labelnoise.paper_checks.forward_correction.figures import dynamics, regimes
+from labelnoise.paper_checks.ndx.figures import loss as ndx
 from labelnoise.paper_checks.results import Verification
 
 FIRST_SCREEN = {

@@ -9,9 +9,11 @@ from tempfile import TemporaryDirectory
 import matplotlib
 
 from labelnoise.core.plots import RC, Plot
-from labelnoise.figures import comparison, dynamics, race, verification
+from labelnoise.figures import comparison, verification
 from labelnoise.figures.suite import curve_plots, suite_plots
 from labelnoise.paper_checks.context import Context
+from labelnoise.paper_checks.forward_correction.figures import dynamics
+from labelnoise.paper_checks.forward_correction.figures import runs as race
 from labelnoise.paper_checks.papers import STUDIES
 from labelnoise.paper_checks.stored import read_study, read_suite
 from labelnoise.storage.atomic import write_atomically

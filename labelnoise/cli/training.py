@@ -215,7 +215,7 @@ def gpu_check(
     Without a GPU it runs a reduced check of the same options on the CPU. Exits with status 1 if
     the numerics disagree.
     """
-    from labelnoise.experiments.gpu_check import GPU_CHECK, run_gpu_check
+    from labelnoise.paper_checks.forward_correction.gpu_check import GPU_CHECK, run_gpu_check
     from labelnoise.storage.output_folders import write_folder
 
     path = out / "gpu-check.json"

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import gpu_runs
-from labelnoise.experiments import gpu_check
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.paper_checks import stored
+from labelnoise.paper_checks.forward_correction import gpu_check
 
 CHECK = json.loads((Path(__file__).parents[1] / "storage/samples/1/gpu-check.json").read_text())
 CHECK["speed"]["shared_seconds"] = 0.01

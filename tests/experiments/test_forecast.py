@@ -20,8 +20,8 @@ from labelnoise.experiments.run_records import MARGINS, RUN_PART, Run, read_reco
 from labelnoise.experiments.suites.suite import Suite
 from labelnoise.experiments.suites.summaries import summarize
 from labelnoise.experiments.suites.trials import Trial, Trials
-from labelnoise.figures.race import never_memorized
 from labelnoise.paper_checks.forward_correction.empirical import judge_training_set
+from labelnoise.paper_checks.forward_correction.figures.runs import never_memorized
 from labelnoise.paper_checks.forward_correction.race import against_the_race, judge_race
 from labelnoise.storage.output_folders import write_folder
 

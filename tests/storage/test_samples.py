@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from labelnoise.experiments.gpu_check import GPU_CHECK
+from labelnoise.paper_checks.forward_correction.gpu_check import GPU_CHECK
 from labelnoise.storage.documents import quantities
 
 ROOT = Path(__file__).parents[2]

@@ -1,0 +1,1 @@
+"""This paper's figures, drawn from stored results."""
