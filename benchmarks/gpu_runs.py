@@ -20,12 +20,15 @@ from labelnoise.datasets.folders import DataFolders
 from labelnoise.experiments.execution.options import Execution, deadline_after
 from labelnoise.experiments.suites.results import Request, SuiteResult
 from labelnoise.experiments.suites.stored import open_result
-from labelnoise.paper_checks.stored import GPU_SUITES, RESULTS
+from labelnoise.paper_checks.stored import RESULTS
 from labelnoise.storage.documents import Document
 from labelnoise.storage.results import REPRODUCTION, RESULTS_FILE
 
 CHECK_FILE = "gpu-check.json"
 TINY = {"epochs": 12, "train_size": 64, "test_size": 32, "width": 4}
+
+GPU_SUITES = ("fc-figure1", "fc-120", "ndx-table1", "fc-table")
+"""The most informative first."""
 
 WHOLE_OR_LITTLE = ("fc-figure1", "fc-120")
 """These tell most at their last epoch. The others are tables, of which every row tells as much."""
@@ -108,7 +111,7 @@ def extent(result: SuiteResult) -> tuple[bool, int]:
         (row.cut_short or row).trials * len(row.curves.get("test_accuracy", [[0]])[0])
         for row in result.rows
     )
-    return not (result.is_cut_short or result.has_failures or result.on_stand_in_data), sum(epochs)
+    return not (result.is_cut_short or result.has_failures or result.stand_in), sum(epochs)
 
 
 def next_suite(wanted: Sequence[str], needs: Mapping[str, float], seconds: float) -> str:

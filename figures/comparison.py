@@ -18,7 +18,7 @@ from labelnoise.core.plots import (
     panels,
     short_label,
 )
-from labelnoise.experiments.suites.results import Choices, Estimate, Row, SuiteResult
+from labelnoise.experiments.suites.results import Estimate, Row, SuiteResult
 
 Item = TypeVar("Item")
 
@@ -93,31 +93,6 @@ def by_label_count(result: SuiteResult) -> Iterator[Plot]:
         axis = "Noisy labels of each example's one clean label"
         figure = _lines(rows, series, setting("labels_per_example"), axis)
         yield Plot("label-counts", figure, "Means with 95% intervals, at the last epoch.")
-
-
-def choices(table: Choices) -> Plot:
-    lambdas = _distinct(pair.lam for pair in table.pairs)
-    betas = _distinct(pair.beta for pair in table.pairs)
-    figure, grid = panels(1, 2, 3.6)
-    titles = {
-        "count": f"Ours, of {table.runs} runs",
-        "published": f"Published, of {table.published_runs}",
-    }
-    for axes, (key, title) in zip(grid[0], titles.items(), strict=True):
-        counts = np.zeros((len(lambdas), len(betas)))
-        for pair in table.pairs:
-            if count := getattr(pair, key):
-                down, across = lambdas.index(pair.lam), betas.index(pair.beta)
-                counts[down, across] = count
-                axes.text(across, down, count, ha="center", va="center")
-        axes.imshow(counts, cmap="Blues", vmin=0, vmax=2 * max(counts.max(), 1), aspect="auto")
-        axes.set_xticks(range(len(betas)), [f"{beta:g}" for beta in betas])
-        axes.set_yticks(range(len(lambdas)), [f"{lam:g}" for lam in lambdas])
-        axes.set(title=title, xlabel="β", ylabel="λ")
-        axes.grid(False)
-    return Plot(
-        "choices", figure, "How often each pair was chosen. The paper lists only its most frequent."
-    )
 
 
 def shares(result: SuiteResult) -> Plot:

@@ -1,7 +1,6 @@
 """Figures of training runs, with the theory's predictions laid over them."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from labelnoise.core.plots import (
     PALETTE,
     VERMILION,
     Plot,
+    band_of_seeds,
+    epochs_of,
+    file_stem,
     legend_below,
     panels,
-    plain_log_axis,
-    short_label,
 )
-from labelnoise.experiments.suites.results import EscapeTimes, Row, SuiteResult
+from labelnoise.experiments.suites.results import Row
 
 # Each panel's place, its metric with the one to show when that is unknown, and their titles.
 _PANELS = {
@@ -50,11 +50,11 @@ def curves(rows: Sequence[Row], references: Sequence[str]) -> Plot:
         grid[place].xaxis.get_major_locator().set_params(integer=True, nbins=5, min_n_ticks=1)
         for row in rows:
             if metric in row.curves:
-                _band(grid[place], row.curves[metric], row.method, colours.get(row.method))
+                band_of_seeds(grid[place], row.curves[metric], row.method, colours.get(row.method))
     for row in rows:
         if "contested_at_optimal_vertex" in row.curves and row.method in colours:
             at_optimum = np.mean(row.curves["at_optimal_vertex"], axis=0)
-            grid[0, 2].plot(_epochs(at_optimum), at_optimum, ":", color=colours[row.method])
+            grid[0, 2].plot(epochs_of(at_optimum), at_optimum, ":", color=colours[row.method])
             grid[0, 2].plot([], [], ":", color="black", label="At the vertex of k*")
     for axes in grid[:, 2]:
         axes.set(ylim=(-0.02, 1.02))
@@ -67,35 +67,7 @@ def curves(rows: Sequence[Row], references: Sequence[str]) -> Plot:
     loss_lines = _loss_lines(grid[:, 0], [row for row in rows if row.method in colours], colours)
     legend_below(figure, 4)
     caption = _caption(rows, has_theory, loss_lines, len(colours))
-    return Plot(f"curves-{stem(rows[0].place)}", figure, caption)
-
-
-def rise_and_collapse(suites: Mapping[str, SuiteResult], side_by_side: bool = False) -> Plot:
-    """Test accuracy without and with forward correction, in a panel for each titled suite."""
-    shown = {title: result.rows for title, result in suites.items()}
-    count = len(shown)
-    shape = (1, count, 3.2, 3.8 * count) if side_by_side else (count, 1, 0.4 + 1.5 * count, 4.4)
-    figure, grid = panels(*shape)
-    names = {"none": "No correction", "forward": "Forward, true T"}
-    for axes, (title, rows) in zip(grid.flat, shown.items(), strict=True):
-        for row in rows:
-            accuracy = 100 * np.array(row.curves["test_accuracy"])
-            _band(axes, accuracy, names[row.method], _RESERVED[row.method])
-        axes.set(title=title, ylabel="Test accuracy, %")
-    for axes in grid[-1]:
-        axes.set(xlabel="Epoch")
-    legend_below(figure, 2)
-    wrong = [rows[0].wrong_labels or 0 for rows in shown.values()]
-    extent = " to ".join(dict.fromkeys(f"{end(wrong):.0%}" for end in (min, max)))
-    caption = (
-        f"With {extent} of the labels wrong, accuracy rises, and then falls as the network "
-        "memorizes them. Bands span the seeds, where there are several."
-    )
-    return Plot("rise-and-collapse", figure, caption)
-
-
-def stem(place: tuple[str, str]) -> str:
-    return re.sub(r"\W+", "-", "-".join(place), flags=re.ASCII)[:100]
+    return Plot(f"curves-{file_stem(rows[0].place)}", figure, caption)
 
 
 def _colours(rows: Sequence[Row], references: Sequence[str]) -> dict[str, str]:
@@ -107,21 +79,6 @@ def _colours(rows: Sequence[Row], references: Sequence[str]) -> dict[str, str]:
     return {
         row.method: reserved.get(row.method) or next(free) for row in rows if row.method in kept
     }
-
-
-def _epochs(values: Any) -> Any:
-    return np.arange(1, np.shape(values)[-1] + 1)
-
-
-def _band(axes: Any, by_seed: Any, method: str, colour: str | None) -> None:
-    values, epochs = np.array(by_seed), _epochs(by_seed)
-    style = {"color": colour, "label": short_label(method), "linewidth": 1.5}
-    if colour is None:
-        style = {"color": "#bbbbbb", "label": "Other methods", "linewidth": 0.7, "zorder": 1}
-    axes.plot(epochs, values.mean(axis=0), marker="o" * (len(epochs) < 4), **style)
-    if colour and len(values) > 1:
-        low, high = values.min(axis=0), values.max(axis=0)
-        axes.fill_between(epochs, low, high, color=colour, alpha=0.18, linewidth=0)
 
 
 def _theorem_lines(training_panels: Any, row: Row) -> bool:
@@ -200,48 +157,3 @@ def _caption(
     elif has_theory:
         caption += " It is silent on other methods."
     return caption
-
-
-def escape_times(place: tuple[str, str], escapes: EscapeTimes, margin_epoch: int) -> Plot:
-    figure, ((axes,),) = panels(1, 1, height=4, width=7)
-    margins, quartiles = (
-        np.array(escapes.margins),
-        np.array(escapes.wait_quartiles, dtype=float),
-    )
-    axes.plot(
-        margins,
-        quartiles[:, 1],
-        "o-",
-        color=BLUE,
-        label="Median wait, for each tenth of the examples",
-    )
-    axes.fill_between(
-        margins,
-        quartiles[:, 0],
-        quartiles[:, 2],
-        color=BLUE,
-        alpha=0.18,
-        linewidth=0,
-        label="Quartiles",
-    )
-    axes.plot(
-        margins,
-        quartiles[0, 1] * np.exp(margins - margins[0]),
-        "--",
-        color="black",
-        label="The law exp(m), through the first point",
-    )
-    axes.set(
-        yscale="log",
-        xlabel=f"Margin over k* at epoch {margin_epoch}",
-        ylabel="Epochs until k* catches up",
-    )
-    plain_log_axis(axes.yaxis)
-    axes.legend()
-    return Plot(
-        f"escapes-{stem(place)}",
-        figure,
-        f"The {escapes.examples:,} training examples that FC had at another vertex than k* at "
-        f"epoch {margin_epoch}, over all seeds. {escapes.never_left:,} never left. A quartile "
-        "is not drawn where too few left to know it.",
-    )

@@ -23,8 +23,9 @@ from labelnoise.figures.diagnosis import diagnosis_plots
 from labelnoise.figures.suite import suite_plots
 from labelnoise.figures.suite_tables import table_files
 from labelnoise.figures.typeset import typeset, with_each_glyph_once
-from labelnoise.figures.verification import verification_plots
+from labelnoise.figures.verification import verification_context, verification_plots
 from labelnoise.paper_checks.results import Verification
+from labelnoise.paper_checks.sections import sections_of
 from labelnoise.storage.documents import Format
 from labelnoise.storage.results import AUDIT, DIAGNOSIS, VERIFICATION
 
@@ -44,17 +45,23 @@ def one_by_one(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
 class Page:
     """How one kind of result is shown. The template gets `results`, and `plots` in named groups.
 
-    `exports` gives further text files, by name.
+    `exports` gives further text files, and `context` further values for the template, by name.
     """
 
     template: str
     plots: Callable[[Any], Mapping[str, Iterable[Plot]]]
     exports: Callable[[Any], dict[str, str]] | None = None
+    context: Callable[[Any], dict[str, Any]] = lambda _: {}
 
 
-SUITE_PAGE = Page("suite.html", suite_plots, table_files)
+SUITE_PAGE = Page(
+    "suite.html", suite_plots, table_files, lambda result: {"sections": sections_of(result)}
+)
 PAGES: dict[Format, tuple[Page, type[Record]]] = {
-    VERIFICATION: (Page("verification.html", verification_plots), Verification),
+    VERIFICATION: (
+        Page("verification.html", verification_plots, context=verification_context),
+        Verification,
+    ),
     AUDIT: (Page("audit.html", audit_plots), AuditResult),
     DIAGNOSIS: (Page("diagnosis.html", diagnosis_plots), DiagnosisResult),
 }
@@ -135,7 +142,8 @@ def _fill(
         "listed": _listed,
         "number": _number,
     }
-    return environment.get_template(page.template).render(results=results, plots=plots)
+    template = environment.get_template(page.template)
+    return template.render(page.context(results), results=results, plots=plots)
 
 
 def _listed(value: Any) -> str:

@@ -1,73 +1,72 @@
-"""Which figures the report on the claims gets: its studies', its stored suites', and its first."""
+"""What the report on the claims shows: its studies, its stored suites, and its first figure."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from labelnoise.core.plots import Plot
+from labelnoise.core.records import Record
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures import comparison
-from labelnoise.figures.curves import rise_and_collapse
 from labelnoise.figures.suite import curve_plots
-from labelnoise.paper_checks.forward_correction.figures import dynamics, regimes
-from labelnoise.paper_checks.ndx.figures import loss as ndx
 from labelnoise.paper_checks.results import Verification
-
-FIRST_SCREEN = {
-    "fc-120": "PreActResNet-18, CIFAR-10",
-    "fc-narrow": "Narrowed ResNet, reduced CIFAR-10",
-}
-"""The stored suites in the report's first figure, with their panels' titles."""
-
-_STUDY_PLOTS: dict[str, Callable[[Any], Iterable[Plot]]] = {
-    "simplex": lambda study: [dynamics.simplex(study)],
-    "escape": lambda study: [dynamics.escape(study)],
-    "gain_loss": lambda study: [regimes.gain_loss(study)],
-    "noise_rates": lambda study: [regimes.noise_rates(study)],
-    "bridge": lambda study: [regimes.bridge(study)],
-    "digits": curve_plots,
-    "ndx_loss": lambda study: [ndx.loss(study)],
-    "ndx_calibration": lambda study: [ndx.calibration(study)],
-    "ndx_bias": lambda study: [ndx.bias(study)],
-    "ndx_premise": lambda study: [ndx.leads("ndx-premise", study)],
-    "ndx_classes": lambda study: [ndx.leads("ndx-classes", study)],
-}
+from labelnoise.storage.results import RESULTS_FILE
 
 
 @dataclass(frozen=True)
 class _Later:
     """Plots that are drawn when they are asked for. Unlike a generator, it can go to a worker."""
 
-    draw: Callable[[], Iterable[Plot]]
+    draw: Callable[[], Plot | Iterable[Plot]]
 
     def __iter__(self) -> Iterator[Plot]:
-        return iter(self.draw())
+        drawn = self.draw()
+        return iter([drawn] if isinstance(drawn, Plot) else drawn)
 
 
 def verification_plots(results: Verification) -> dict[str, Iterable[Plot]]:
     """By the name of the study or suite, and under "first_screen"."""
-    studies, suites = results.studies.by_name, results.suites
-    plots: dict[str, Iterable[Plot]] = {
-        name: _Later(partial(_stored_suite, name, result)) for name, result in suites.items()
+    from labelnoise.paper_checks.papers import PAPERS
+
+    studies, figures = _records(results), [paper.figures() for paper in PAPERS]
+    drawings: dict[str, Callable[[], Any]] = {
+        name: partial(_stored_suite, name, result) for name, result in results.suites.items()
     }
-    for name in filter(_STUDY_PLOTS.__contains__, studies):
-        plots[name] = _Later(partial(_STUDY_PLOTS[name], studies[name]))
-    if digits := results.studies.digits:
-        shown = {name: suites[name] for name in FIRST_SCREEN if name in suites}
-        plots["first_screen"] = _Later(lambda: [first_figure(shown, digits)])
-    return plots
+    for name, study in studies.items():
+        own = (each.studies[name] for each in figures if name in each.studies)
+        if plot := next(own, None):
+            drawings[name] = partial(plot, study)
+        elif isinstance(study, SuiteResult):
+            drawings[name] = partial(curve_plots, study)
+    suites = results.suites | _suites_among(studies)
+    firsts = [each.first_screen for each in figures]
+    drawings["first_screen"] = lambda: [plot for first in firsts for plot in first(suites)]
+    return {name: _Later(each) for name, each in drawings.items()}
 
 
-def first_figure(
-    suites: Mapping[str, SuiteResult], digits: SuiteResult, side_by_side: bool = False
-) -> Plot:
-    runs = {
-        title + " (stand-in)" * suites[name].on_stand_in_data: suites[name]
-        for name, title in FIRST_SCREEN.items()
-        if name in suites
+def verification_context(results: Verification) -> dict[str, Any]:
+    """The studies' titles in the papers' order, and those studies that are suites."""
+    from labelnoise.paper_checks.papers import STUDIES
+
+    chapters = {name: study.title for name, study in STUDIES.items()}
+    return {"chapters": chapters, "trained": _suites_among(_records(results))}
+
+
+def _records(results: Verification) -> dict[str, Record]:
+    """A study that no paper here knows is not drawn."""
+    from labelnoise.paper_checks.papers import STUDIES
+
+    return {
+        name: STUDIES[name].record.from_document(study, Path(RESULTS_FILE), "studies", name)
+        for name, study in results.studies.items()
+        if name in STUDIES
     }
-    return rise_and_collapse(runs | {"MLP, digits": digits}, side_by_side)
+
+
+def _suites_among(studies: dict[str, Record]) -> dict[str, SuiteResult]:
+    return {name: study for name, study in studies.items() if isinstance(study, SuiteResult)}
 
 
 def _stored_suite(name: str, result: SuiteResult) -> Iterator[Plot]:
@@ -76,5 +75,6 @@ def _stored_suite(name: str, result: SuiteResult) -> Iterator[Plot]:
         plots = list(curve_plots(result))
     else:
         plots = list(comparison.differences(result)) if result.findings else []
-    for plot in plots or [comparison.accuracies(result)]:
+    has_means = any(row.mean is not None for row in result.rows)
+    for plot in plots or ([comparison.accuracies(result)] if has_means else []):
         yield replace(plot, name=f"{name}-{plot.name}")

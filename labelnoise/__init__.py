@@ -5,6 +5,7 @@ name is imported on first use, so that `import labelnoise` is quick and does not
 """
 
 from importlib.metadata import version
+from pathlib import Path
 
 import lazy_loader
 
@@ -14,3 +15,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __version__ = version(__name__)
 
 moved_modules.keep_importable()
+
+# A clone without symbolic links has text files in place of the four that lead to its top level.
+if Path(__file__).with_name("theory").is_file():
+    __path__.append(str(Path(__file__).parents[1]))

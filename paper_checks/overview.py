@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from labelnoise.core.records import Record
 from labelnoise.paper_checks.results import (
     Assessment,
     ClaimResult,
@@ -15,6 +14,7 @@ from labelnoise.paper_checks.results import (
     Verdict,
     Weight,
 )
+from labelnoise.storage.documents import Document
 
 _WORST_FIRST: tuple[Verdict, ...] = ("false", "undecided", "holds_if", "holds", "not_checkable")
 _VERBS: dict[Verdict, tuple[str, str]] = {
@@ -25,11 +25,11 @@ _VERBS: dict[Verdict, tuple[str, str]] = {
 }
 
 
-def overview(claims: Sequence[ClaimResult], studies: Mapping[str, Record]) -> Overview:
+def overview(claims: Sequence[ClaimResult], studies: Mapping[str, Document]) -> Overview:
     main_results = [_main_result(*each) for each in _by_main_result(claims).items()]
     counts = counts_by_weight(claims)
     theirs = [studies[name] for claim in claims for name in claim.studies]
-    headlines = [headline for study in theirs if (headline := getattr(study, "headline", None))]
+    headlines = [headline for study in theirs if (headline := study.get("headline"))]
     return Overview(main_results, counts, list(_sentences(counts)), headlines)
 
 

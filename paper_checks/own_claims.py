@@ -20,7 +20,8 @@ from labelnoise.paper_checks.evidence import (
     numerically,
 )
 from labelnoise.paper_checks.forward_correction.cases import DRAWS, random_worlds
-from labelnoise.paper_checks.papers import CLAIMS, Paper
+from labelnoise.paper_checks.paper import Paper
+from labelnoise.paper_checks.papers import CLAIMS
 from labelnoise.paper_checks.results import Assessment, Verdict
 from labelnoise.paper_checks.symbolic.decide import assess
 from labelnoise.paper_checks.symbolic.statements import read_statement

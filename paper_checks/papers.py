@@ -1,10 +1,9 @@
-"""The registry of papers, and through them of claims and studies."""
+"""The registry of papers, and through them of claims and studies. A paper is one folder."""
 
-from labelnoise.paper_checks.forward_correction.record import PAPER as FORWARD_CORRECTION
-from labelnoise.paper_checks.ndx.record import PAPER as NDX
-from labelnoise.paper_checks.paper import Paper as Paper
+from labelnoise.core.registries import from_each_folder
+from labelnoise.paper_checks.paper import Paper
 
-PAPERS = (FORWARD_CORRECTION, NDX)
+PAPERS: tuple[Paper, ...] = tuple(from_each_folder(__package__, "record", "PAPER"))
 
 CLAIMS = {claim.id: claim for paper in PAPERS for claim in (*paper.claims, *paper.extensions)}
 STUDIES = {name: study for paper in PAPERS for name, study in paper.studies.items()}

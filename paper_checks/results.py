@@ -4,13 +4,12 @@ A field with a default was added after the first release, whose files lack it.
 """
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from labelnoise.core.records import Machine, Record
 from labelnoise.experiments.suites.results import SuiteResult
-from labelnoise.paper_checks.study_results import Studies
 from labelnoise.storage.documents import Document
 from labelnoise.theory.proofs.step import Step
 
@@ -179,20 +178,29 @@ class VerificationConfig(Record):
 
 
 class Verification(Machine):
-    """`stored` names the studies and suites that were read and not computed."""
+    """Each of the `studies` is the stored form of a record that its paper names.
+
+    `stored` names the studies and suites that were read and not computed.
+    """
 
     claims: list[ClaimResult]
     papers: list[PaperResult]
-    studies: Studies
+    studies: dict[str, Document]
     suites: dict[str, SuiteResult] = Field(default_factory=dict)
     stored: dict[str, Origin] = Field(default_factory=dict)
     config: VerificationConfig
     seed: int
 
+    @field_validator("studies", mode="before")
+    @classmethod
+    def _without_those_not_run(cls, studies: Any) -> Any:
+        is_dict = isinstance(studies, dict)
+        return {name: each for name, each in studies.items() if each} if is_dict else studies
+
     @model_validator(mode="after")
     def _has_what_its_claims_name(self) -> Self:
         for claim in self.claims:
-            missing = set(claim.studies) - self.studies.by_name.keys()
+            missing = set(claim.studies) - self.studies.keys()
             missing |= set(claim.stored_suites) - (self.suites.keys() & self.stored.keys())
             if missing:
                 raise ValueError(f"the study {min(missing)} is missing")

@@ -9,19 +9,17 @@ from pathlib import Path
 from labelnoise.core.records import Machine
 from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.paper_checks.results import Origin, Verification
-from labelnoise.paper_checks.study_results import Studies
+from labelnoise.storage.documents import Document
 from labelnoise.storage.results import RESULTS_FILE, VERIFICATION
 from labelnoise.storage.text import read_json
 
 RESULTS = Path(str(files("labelnoise") / "results"))
-GPU_SUITES = ("fc-figure1", "fc-120", "ndx-table1", "fc-table")
-"""What `make gpu` runs and stores, the most informative first."""
 
 
 class StoredStudy(Machine):
     """`studies` holds just the one."""
 
-    studies: Studies
+    studies: dict[str, Document]
     seed: int
 
 
@@ -36,9 +34,9 @@ def read_study(name: str) -> StoredStudy:
 def replace_studies(results: Verification) -> None:
     """Store the side studies that a verification computed anew."""
     origin = results.model_dump(include={"seed", "versions", "hardware"})
-    for name, study in results.studies.by_name.items():
+    for name, study in results.studies.items():
         if is_side_study(name) and name not in results.stored:
-            stored = StoredStudy(studies=Studies.model_validate({name: study}), **origin)
+            stored = StoredStudy(studies={name: study}, **origin)
             VERIFICATION.write(_path(name), stored.to_document())
 
 
@@ -46,9 +44,9 @@ def origin_of(result: StoredStudy | SuiteResult, command: str | None) -> Origin:
     return Origin(command=command, **result.model_dump(include={"seed", "versions", "hardware"}))
 
 
-def stored_gpu_suites(prefix: str = "") -> tuple[str, ...]:
-    names = (name for name in GPU_SUITES if name.startswith(prefix))
-    return tuple(name for name in names if (RESULTS / name / RESULTS_FILE).exists())
+def those_stored(*suites: str) -> tuple[str, ...]:
+    """The suites that need a GPU are there only once `make gpu` has reached them."""
+    return tuple(name for name in suites if (RESULTS / name / RESULTS_FILE).exists())
 
 
 def read_suite(name: str) -> SuiteResult:

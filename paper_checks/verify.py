@@ -26,7 +26,7 @@ from labelnoise.paper_checks.results import (
     VerificationConfig,
 )
 from labelnoise.paper_checks.stored import is_side_study, origin_of, read_study, read_suite
-from labelnoise.paper_checks.study_results import Studies
+from labelnoise.storage.documents import Document
 
 # For fewer claims, starting workers takes longer than it saves.
 _ENOUGH_TO_SHARE = 10
@@ -34,7 +34,7 @@ _ENOUGH_TO_SHARE = 10
 
 class _Checked(Record):
     claim: ClaimResult
-    studies: Studies
+    studies: dict[str, Document]
 
 
 def select_claims(patterns: list[str] | None, own: OwnWork | None = None) -> list[Claim]:
@@ -84,7 +84,7 @@ def verify(
     return Verification(
         claims=[found[claim.id] for claim in claims],
         papers=[paper for paper in papers if paper.claims or paper.extensions],
-        studies=Studies.model_validate(studies),
+        studies=studies,
         suites=suites,
         stored=origins,
         config=VerificationConfig(
@@ -96,7 +96,7 @@ def verify(
 
 
 def _of_paper(
-    paper: Paper, found: Mapping[str, ClaimResult], studies: Mapping[str, Record]
+    paper: Paper, found: Mapping[str, ClaimResult], studies: Mapping[str, Document]
 ) -> PaperResult:
     claims = [claim.id for claim in paper.claims if claim.id in found]
     return PaperResult(
@@ -112,7 +112,7 @@ def _of_paper(
 
 def _side_studies(
     claims: list[Claim], patterns: list[str], context: Context
-) -> tuple[dict[str, Record], dict[str, Origin]]:
+) -> tuple[dict[str, Document], dict[str, Origin]]:
     """The studies by name, and the origins of those that were not run again.
 
     One is run again if a pattern matches its claim and no other.
@@ -121,17 +121,17 @@ def _side_studies(
     for claim in claims:
         for name in filter(is_side_study, claim.studies):
             if any(fnmatch.filter(CLAIMS, each) == [claim.id] for each in patterns):
-                studies[name] = STUDIES[name](context)
+                studies[name] = STUDIES[name].compute(context).to_document()
             else:
                 stored = read_study(name)
-                studies[name] = stored.studies.by_name[name]
+                studies[name] = stored.studies[name]
                 origins[name] = origin_of(stored, f"labelnoise verify --only {claim.id}")
     return studies, origins
 
 
 def _run_as_jobs(
     claims: list[Claim], seed: int, execution: Execution
-) -> tuple[dict[str, ClaimResult], dict[str, Record]]:
+) -> tuple[dict[str, ClaimResult], dict[str, Document]]:
     """The claims' findings by id, and their studies by name."""
     # Claims with studies take longest, so they start first.
     jobs = [
@@ -147,12 +147,12 @@ def _run_as_jobs(
     # No job is kept for the next run, in which the code under test may differ.
     with TemporaryDirectory() as folder:
         outcomes = run_jobs(jobs, Path(folder), execution)
-    found, studies = dict[str, ClaimResult](), dict[str, Record]()
+    found, studies = dict[str, ClaimResult](), dict[str, Document]()
     for job, outcome in zip(jobs, outcomes, strict=True):
         if outcome.result is None:
             raise ValueError(f"{job.name} could not be checked. {outcome.problem}")
         found[job.name] = outcome.result.claim
-        studies |= outcome.result.studies.by_name
+        studies |= outcome.result.studies
     return found, studies
 
 
@@ -166,8 +166,12 @@ def _context_of_run(seed: int, _folder: Path) -> Context:
 def _claim_job(id: str, seed: int, execution: Execution) -> _Checked:
     """A claim and its studies share a job, since they share costly results."""
     claim, context = CLAIMS[id], _context_of_run(seed, execution.workspace)
-    studies = {name: STUDIES[name](context) for name in claim.studies if not is_side_study(name)}
-    return _Checked(claim=check_claim(claim, context), studies=Studies.model_validate(studies))
+    studies = {
+        name: STUDIES[name].compute(context).to_document()
+        for name in claim.studies
+        if not is_side_study(name)
+    }
+    return _Checked(claim=check_claim(claim, context), studies=studies)
 
 
 def check_claim(claim: Claim, context: Context) -> ClaimResult:

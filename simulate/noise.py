@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import split_name
 from labelnoise.simulate.instance_noise import INSTANCE_NOISES
 from labelnoise.simulate.sampling import Categorical, Seed, generator
 from labelnoise.theory.labels import as_labels
@@ -95,7 +96,7 @@ NOISES: dict[str, Recipe] = {
 
 def parse_noise(noise: str) -> tuple[str, Fraction]:
     """Split "symmetric:0.5" into its name and its exact rate."""
-    name, _, rate_text = (part.strip() for part in noise.partition(":"))
+    name, rate_text = split_name(noise)
     if name not in (known := [*NOISES, *INSTANCE_NOISES]):
         raise ValueError(
             f"Unknown noise {noise!r}. Write NAME:RATE, with one of {', '.join(known)}."

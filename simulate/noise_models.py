@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import split_name
 from labelnoise.simulate.instance_noise import INSTANCE_NOISES, Flips, NoiseInputs
 from labelnoise.simulate.noise import NoisyLabels, inject_noise, parse_noise
 from labelnoise.simulate.sampling import draw_each
@@ -37,7 +38,7 @@ def find_noise_model(noise: Any) -> NoiseModel:
         return NoiseModel(partial(_by_function, noise))
     if not isinstance(noise, str):
         return NoiseModel(partial(_by_matrix, noise))
-    kind, _, variant = noise.partition(":")
+    kind, variant = split_name(noise)
     if kind in ("none", "human"):
         return NoiseModel(partial(_as_given, variant if kind == "human" else None), given=True)
     kind, rate = parse_noise(noise)

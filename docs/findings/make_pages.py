@@ -14,8 +14,10 @@ from typing import Any
 import jinja2
 
 from labelnoise.experiments.suites.stored import open_result
+from labelnoise.paper_checks.ndx.results import sensitivity_of
 from labelnoise.paper_checks.overview import counts_by_weight
-from labelnoise.paper_checks.papers import CLAIMS, PAPERS, STUDIES, Paper
+from labelnoise.paper_checks.paper import Paper
+from labelnoise.paper_checks.papers import CLAIMS, PAPERS, STUDIES
 from labelnoise.paper_checks.results import ClaimResult, Verification
 from labelnoise.paper_checks.stored import RESULTS, is_side_study, read_study, replace_studies
 from labelnoise.storage.atomic import write_atomically
@@ -26,8 +28,8 @@ HERE = Path(__file__).parent
 DIGEST = HERE / "digest.json"
 
 _STUDY_DIGESTS = {
-    "bridge": lambda study: study.annotators_needed,
-    "ndx_calibration": lambda study: study.pairs,
+    "bridge": lambda study: study["annotators_needed"],
+    "ndx_calibration": lambda study: study["pairs"],
     "ndx_bias": lambda study: study,
 }
 
@@ -47,7 +49,7 @@ def updated(digest: Document, results: Verification) -> Document:
     claims = digest["claims"] | {each.id: digest_of_claim(each) for each in results.claims}
     studies = {
         name: as_stored(_STUDY_DIGESTS[name](study))
-        for name, study in results.studies.by_name.items()
+        for name, study in results.studies.items()
         if name in _STUDY_DIGESTS
     }
     origin = results.model_dump(include={"seed", "versions", "hardware"})
@@ -71,7 +73,12 @@ def pages(digest: Document) -> dict[str, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"text": _text, "page": _page, "anchor": _anchor}
+    environment.filters |= {
+        "text": _text,
+        "page": _page,
+        "anchor": _anchor,
+        "sensitivity": sensitivity_of,
+    }
 
     def render(template: str, **values: Any) -> str:
         page = environment.get_template(template).render(found=digest["claims"], **values)

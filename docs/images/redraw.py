@@ -9,32 +9,34 @@ from tempfile import TemporaryDirectory
 import matplotlib
 
 from labelnoise.core.plots import RC, Plot
-from labelnoise.figures import comparison, verification
-from labelnoise.figures.suite import curve_plots, suite_plots
+from labelnoise.experiments.suites.results import SuiteResult
+from labelnoise.figures import comparison
+from labelnoise.figures.suite import curve_plots
 from labelnoise.paper_checks.context import Context
-from labelnoise.paper_checks.forward_correction.figures import dynamics
-from labelnoise.paper_checks.forward_correction.figures import runs as race
+from labelnoise.paper_checks.forward_correction.figures import dynamics, runs
+from labelnoise.paper_checks.forward_correction.observations import MEMORIZING_SUITES
 from labelnoise.paper_checks.papers import STUDIES
+from labelnoise.paper_checks.sections import sections_of
 from labelnoise.paper_checks.stored import read_study, read_suite
 from labelnoise.storage.atomic import write_atomically
 
 
 def rise_and_collapse() -> Plot:
-    digits = read_study("digits").studies.digits
-    suites = {name: read_suite(name) for name in verification.FIRST_SCREEN}
-    return verification.first_figure(suites, digits, side_by_side=True)
+    suites = {name: read_suite(name) for name in MEMORIZING_SUITES}
+    digits = SuiteResult.model_validate(read_study("digits").studies["digits"])
+    return next(runs.first_screen(suites | {"digits": digits}, side_by_side=True))
 
 
 FIGURES: dict[str, Callable[[], Plot]] = {
     "rise-and-collapse.png": rise_and_collapse,
-    "simplex.png": lambda: dynamics.simplex(STUDIES["simplex"](Context())),
+    "simplex.png": lambda: dynamics.simplex(STUDIES["simplex"].compute(Context())),
     "full-size.png": lambda: next(curve_plots(read_suite("fc-120"))),
     "narrow.png": lambda: next(curve_plots(read_suite("fc-narrow"))),
     "collapse.png": lambda: next(curve_plots(read_suite("fc-collapse"))),
-    "never-memorized.png": lambda: next(race.never_memorized(read_suite("fc-race").theory)),
+    "never-memorized.png": lambda: next(runs.never_memorized(read_suite("fc-race").theory)),
     "ndx-table3.png": lambda: next(comparison.differences(read_suite("ndx-table3"))),
     "ndx-table3-protocols.png": lambda: next(
-        suite_plots(read_suite("ndx-table3-protocols"))["protocols"]
+        plot for each in sections_of(read_suite("ndx-table3-protocols")) for plot in each.plots
     ),
 }
 

@@ -64,7 +64,8 @@ def _choice(epoch: "Metrics") -> str:
 
 
 def print_suite(result: "SuiteResult") -> None:
-    from labelnoise.experiments.suites.results import describe, shown
+    from labelnoise.experiments.suites.results import shown
+    from labelnoise.paper_checks.sections import sections_of
 
     def line(place: tuple[str, str], row: "MethodMean") -> list[str]:
         status = getattr(row, "status", "")
@@ -108,13 +109,8 @@ def print_suite(result: "SuiteResult") -> None:
                 for each in judged.findings
             ),
         )
-    if study := result.sensitivity:
-        for name, each in (
-            ("Our", study.protocols[study.ours]),
-            ("The closest", study.protocols[0]),
-        ):
-            distance = f"{shown(each.distance)} points from the published cells"
-            typer.echo(f"{name} protocol ({describe(each.levels)}) is {distance}.")
+    for sentence in (each for section in sections_of(result) for each in section.lead):
+        typer.echo(sentence)
     for finding in result.findings:
         typer.echo(f"{finding.claim}: {finding.verdict}. {finding.detail}")
     print_notes(result.notes)

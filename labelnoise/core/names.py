@@ -1,4 +1,4 @@
-"""Refusing a misspelt name in a file or an option."""
+"""Names as users write them: NAME:KEY=VALUE, and the refusal of a misspelt one."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -16,3 +16,28 @@ def refuse_unknown(
                 f"Did you mean {by_lower_case[close[0]]}?" if close else f"Use {', '.join(known)}."
             )
             raise ValueError(f"Unknown {what} {name!r:.40}. {hint} {advice}".rstrip())
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """NAME:REST as its two parts, of which the second may be empty."""
+    name, _, rest = text.partition(":")
+    return name.strip(), rest.strip()
+
+
+def parameters_of(name: str, written: str, only_key: str | None = None) -> dict[str, str]:
+    """The KEY=VALUE,KEY=VALUE after a name's colon. With an `only_key`, a bare value is for it.
+
+    >>> parameters_of("sce", "alpha=1, beta = 2")
+    {'alpha': '1', 'beta': '2'}
+    """
+    values: dict[str, str] = {}
+    for assignment in filter(str.strip, written.split(",")):
+        key, equals, value = (part.strip() for part in assignment.rpartition("="))
+        key = key if equals else only_key or ""
+        if not key or key in values:
+            raise ValueError(
+                f"{name} cannot take {assignment.strip()!r:.40}. Write each parameter once, as in "
+                f"{name}:KEY=VALUE,KEY=VALUE."
+            )
+        values[key] = value
+    return values

@@ -1,6 +1,7 @@
 """The look that all figures share, and how one is saved."""
 
 import io
+import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+import numpy as np
 from fontTools import subset
 from matplotlib import figure as matplotlib_figure
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -28,8 +30,6 @@ GREY = "#555555"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
 MARKERS = "os^Dv<"
 
-METHOD_COLOURS = {"nc": VERMILION, "fc": BLUE}
-METHOD_MARKERS = {"nc": "s", "fc": "o"}
 
 RC: Any = {
     "font.size": 10,
@@ -130,3 +130,22 @@ def error_bars(axes: Any, x: Any, intervals: list[Interval], **style: Any) -> No
     below = [each.estimate - each.low for each in intervals]
     above = [each.high - each.estimate for each in intervals]
     axes.errorbar(x, estimates, [below, above], linestyle="none", elinewidth=1, **style)
+
+
+def epochs_of(values: Any) -> Any:
+    return np.arange(1, np.shape(values)[-1] + 1)
+
+
+def band_of_seeds(axes: Any, by_seed: Any, method: str, colour: str | None) -> None:
+    values, epochs = np.array(by_seed), epochs_of(by_seed)
+    style = {"color": colour, "label": short_label(method), "linewidth": 1.5}
+    if colour is None:
+        style = {"color": "#bbbbbb", "label": "Other methods", "linewidth": 0.7, "zorder": 1}
+    axes.plot(epochs, values.mean(axis=0), marker="o" * (len(epochs) < 4), **style)
+    if colour and len(values) > 1:
+        low, high = values.min(axis=0), values.max(axis=0)
+        axes.fill_between(epochs, low, high, color=colour, alpha=0.18, linewidth=0)
+
+
+def file_stem(place: tuple[str, str]) -> str:
+    return re.sub(r"\W+", "-", "-".join(place), flags=re.ASCII)[:100]

@@ -4,7 +4,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic_core import to_jsonable_python
 
 from labelnoise.core.names import refuse_unknown
 
@@ -47,21 +48,48 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def from_document(cls, document: Any, source: Path) -> Self:
+    def from_document(cls, document: Any, source: Path, *within: str) -> Self:
         try:
             return cls.model_validate(document)
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "the top"
-            raise ValueError(
-                f"{source} is incomplete or was edited (at {place}: {first['msg']})."
-            ) from None
+            raise _edited(source, error, within) from None
 
     def to_document(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
 
     def changed(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
+
+
+class OpenRecord(Record):
+    """A record to which a paper may add entries of its own. They are kept as plain JSON."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_a_files_stamp(cls, document: Any) -> Any:
+        if not isinstance(document, dict):
+            return document
+        return {
+            key: each for key, each in document.items() if key not in ("format", "format_version")
+        }
+
+    def with_own(self, **entries: Any) -> Self:
+        return self.changed(**to_jsonable_python(entries))
+
+    def own(self, name: str, kind: Any) -> Any:
+        """The entry as a `kind`, which is given None if there is no such entry."""
+        try:
+            return TypeAdapter(kind).validate_python((self.model_extra or {}).get(name))
+        except ValidationError as error:
+            raise _edited("The result", error, (name,)) from None
+
+
+def _edited(source: object, error: ValidationError, within: tuple[str, ...] = ()) -> ValueError:
+    first = error.errors()[0]
+    place = ".".join(map(str, within + first["loc"])) or "the top"
+    return ValueError(f"{source} is incomplete or was edited (at {place}: {first['msg']}).")
 
 
 class Machine(Record):

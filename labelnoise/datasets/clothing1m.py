@@ -14,6 +14,8 @@ _CLASSES = (
     "T-Shirt", "Shirt", "Knitwear", "Chiffon", "Sweater", "Hoodie", "Windbreaker", "Jacket",
     "Downcoat", "Suit", "Shawl", "Dress", "Vest", "Underwear",
 )  # fmt: skip
+SUBSET_NOTE = "A subset or a stand-in"
+
 _TRAINING_IMAGES = 1_000_000
 _MAX_LIST_BYTES = 256 * 2**20
 
@@ -38,9 +40,7 @@ def load_clothing1m(folders: DataFolders, image_size: int) -> Dataset:
         f"T is counted on the {len(both):,} images outside the test set that have both labels."
     ]
     if len(train_keys) < _TRAINING_IMAGES:
-        notes.append(
-            f"A subset or a stand-in: the folder lists only {len(train_keys):,} training images."
-        )
+        notes.append(f"{SUBSET_NOTE}: the folder lists only {len(train_keys):,} training images.")
     return Dataset(
         split(train_keys, noisy, is_clean=False),
         split(test_keys, clean, is_clean=True),

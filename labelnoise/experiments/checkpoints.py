@@ -31,7 +31,8 @@ def load_checkpoint(path: Path, experiment: Experiment) -> None:
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = CHECKPOINT.check(json.loads(file.metadata()["labelnoise"]), path)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            # Copies, since Windows cannot replace a file that a tensor keeps mapped.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         # The first release stored no checksum.
         if "sha256" in header and header["sha256"] != _checksum(tensors, header["history"]):
             raise RuntimeError("its content does not match its checksum")

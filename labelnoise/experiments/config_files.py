@@ -17,13 +17,13 @@ _MAX_CONFIG_BYTES = 16 * 2**20
 def read_config(source: str | None) -> tuple[Document, str | None]:
     """The settings and the preset that `source` gives. A file may name a preset to start from."""
     # Imported here so that a sweep of simulations does not wait for torch.
-    from labelnoise.experiments.presets import PRESETS
+    from labelnoise.experiments.presets import presets
 
-    if source is None or source in PRESETS:
+    if source is None or source in presets():
         return {}, source
     path = Path(source).expanduser()
     if not path.exists():
-        raise ValueError(f"{source} is neither a file nor a preset ({', '.join(PRESETS)}).")
+        raise ValueError(f"{source} is neither a file nor a preset ({', '.join(presets())}).")
     settings = read_settings(path, CONFIG, example='data = "digits"')
     preset = settings.pop("preset", None)
     return underscored(settings), preset and str(preset)

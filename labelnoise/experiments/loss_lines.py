@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import split_name
 from labelnoise.core.records import Settings
 from labelnoise.experiments.labelling import Examples
 from labelnoise.experiments.monitoring import Monitor
@@ -29,7 +30,7 @@ _MAX_SEARCHED_MATRICES = 50
 def loss_trained_by(method: MethodSpec, parameters: Settings) -> Loss | None:
     """The loss with this run's parameters, if the method does nothing but minimize it."""
     loss, values = method.loss, parameters | dict(method.given)
-    if loss is None or method.name not in (loss.name, loss.name.partition(":")[0]):
+    if loss is None or method.name not in (loss.name, split_name(loss.name)[0]):
         return None
     if values.get("disjoint"):  # NDX then reads a second network.
         return None

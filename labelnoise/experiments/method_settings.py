@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
 
+from labelnoise.core.names import split_name
 from labelnoise.core.records import CheckedSettings, Settings
 from labelnoise.methods.algorithms.spec import MethodSpec
 
@@ -36,4 +37,4 @@ class MethodSettings(CheckedSettings):
             "peer": {"alpha": self.peer_weight},
         }
         is_own = method.loss is not None and method.loss.function is not None
-        return {} if is_own else same_name | renamed.get(method.name.partition(":")[0], {})
+        return {} if is_own else same_name | renamed.get(split_name(method.name)[0], {})

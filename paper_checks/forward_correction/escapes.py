@@ -10,8 +10,9 @@ from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
 from labelnoise.experiments.monitoring import NOT_LEFT
 from labelnoise.experiments.run_records import Run
-from labelnoise.experiments.suites.results import EscapeTimes, TheoryFinding
+from labelnoise.experiments.suites.results import TheoryFinding
 from labelnoise.paper_checks.forward_correction.empirical import agreement, finding
+from labelnoise.paper_checks.forward_correction.results import EscapeTimes
 
 _BINS = 10
 _RESAMPLES = 200

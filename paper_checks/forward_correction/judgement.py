@@ -40,7 +40,7 @@ def _at_one_place(cells: list[Trials]) -> AgainstTheory:
         findings += escapes.findings()
     summary = escapes.summary() if escapes else None
     dataset, noise, _ = cells[0].key
-    return AgainstTheory(dataset=dataset, noise=noise, findings=findings, escapes=summary)
+    return AgainstTheory(dataset=dataset, noise=noise, findings=findings).with_own(escapes=summary)
 
 
 def _paired(first: list[Run], second: list[Run]) -> tuple[list[Run], list[Run]]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from labelnoise.core.intervals import across_runs
-from labelnoise.experiments.suites.results import TheoryFinding
+from labelnoise.experiments.suites.results import SuiteResult, TheoryFinding
 from labelnoise.paper_checks.results import Observation
-from labelnoise.paper_checks.stored import read_study, read_suite, stored_gpu_suites
+from labelnoise.paper_checks.stored import read_study, read_suite, those_stored
 
 # The predictions, in the words of a suite's findings.
 ACCURACY = "Training accuracy against clean labels is the theorem's"
@@ -20,7 +20,7 @@ COLLAPSE = "FC's last test accuracy is NC's"
 # The first is the report's headline, so it is one that fits its labels, as the theorem assumes.
 MEMORIZING_SUITES = (
     "fc-narrow",
-    *stored_gpu_suites("fc-"),
+    *those_stored("fc-figure1", "fc-120", "fc-table"),
     "fc-narrow-noises",
     "fc-off-diagonal",
     "fc-collapse",
@@ -72,10 +72,10 @@ def _against_the_theorem(prediction: str, quantity: str) -> Iterator[Observation
 
 
 def _findings(prediction: str) -> Iterator[tuple[str, TheoryFinding]]:
-    digits = read_study("digits").studies.digits
-    for result in filter(None, (*map(read_suite, MEMORIZING_SUITES), digits)):
+    digits = SuiteResult.model_validate(read_study("digits").studies["digits"])
+    for result in (*map(read_suite, MEMORIZING_SUITES), digits):
         for place in result.theory:
             name = f"{result.name}, {place.noise}" if len(result.theory) > 1 else result.name
-            name += ", stand-in data" * result.on_stand_in_data
+            name += ", stand-in data" * result.stand_in
             name += ", cut short" * result.is_cut_short
             yield from ((name, f) for f in place.findings if f.prediction == prediction)

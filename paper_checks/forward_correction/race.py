@@ -8,7 +8,7 @@ import numpy as np
 from labelnoise.core.intervals import Interval, proportion
 from labelnoise.experiments.margins import STALLED_ESCAPES, Race, around, training_time
 from labelnoise.experiments.run_records import Run
-from labelnoise.experiments.suites.results import AgainstTheory, NeverMemorized, TheoryFinding
+from labelnoise.experiments.suites.results import AgainstTheory, TheoryFinding
 from labelnoise.experiments.suites.suite import Judgement, Suite
 from labelnoise.experiments.suites.trials import Trials
 from labelnoise.paper_checks.forward_correction.empirical import (
@@ -18,6 +18,7 @@ from labelnoise.paper_checks.forward_correction.empirical import (
     finding,
 )
 from labelnoise.paper_checks.forward_correction.judgement import against_the_theorem
+from labelnoise.paper_checks.forward_correction.results import NeverMemorized
 
 
 def against_the_race(suite: Suite, cells: Sequence[Trials]) -> Judgement:
@@ -34,7 +35,8 @@ def _with_race(judged: AgainstTheory, cells: Sequence[Trials]) -> AgainstTheory:
         if all(_can_tell(run) for run in cell.runs)
     ]
     return judged.changed(
-        findings=[*judged.findings, *(judge_race(cell.method, cell.runs) for cell in here)],
+        findings=[*judged.findings, *(judge_race(cell.method, cell.runs) for cell in here)]
+    ).with_own(
         never_memorized=[
             _mapped(cell.runs) for cell in here if cell.runs[0].record.config["method"] == "forward"
         ],

@@ -14,13 +14,19 @@ from labelnoise.paper_checks.forward_correction import (
     setting_claims,
     studies,
 )
-from labelnoise.paper_checks.paper import Paper
+from labelnoise.paper_checks.paper import Figures, Paper
 
 
 def _suites() -> Mapping[str, Callable[..., Any]]:
     from labelnoise.paper_checks.forward_correction.suites import SUITES
 
     return SUITES
+
+
+def _figures() -> Figures:
+    from labelnoise.paper_checks.forward_correction.figures import FIGURES
+
+    return FIGURES
 
 
 PAPER = Paper(
@@ -46,4 +52,5 @@ PAPER = Paper(
     (*extension_claims.CLAIMS, *race_claims.CLAIMS),
     studies.STUDIES,
     _suites,
+    _figures,
 )

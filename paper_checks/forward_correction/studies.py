@@ -1,17 +1,15 @@
 """The computations behind the report's figures. Each returns a record, to be stored."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from labelnoise.core.records import Record
 from labelnoise.experiments.suites.results import Request, SuiteResult
 from labelnoise.paper_checks.context import Context
-from labelnoise.paper_checks.study_results import (
+from labelnoise.paper_checks.forward_correction.results import (
     AnnotatorsNeeded,
     BridgeCurve,
     BridgeStudy,
@@ -23,6 +21,7 @@ from labelnoise.paper_checks.study_results import (
     RatePanel,
     SimplexStudy,
 )
+from labelnoise.paper_checks.paper import Study
 from labelnoise.simulate.bridge import TRIALS, simulate_bridge
 from labelnoise.simulate.simulator import simulate_world
 from labelnoise.storage.documents import as_stored
@@ -167,14 +166,22 @@ def escape(_: Context) -> EscapeStudy:
 
 def digits(context: Context) -> SuiteResult:
     # Imported here so that the other studies do not wait for torch.
+    from labelnoise.experiments.suites.changes import apply_request
     from labelnoise.experiments.suites.runner import run_suite
-    from labelnoise.paper_checks.reproduce import find_suite
+    from labelnoise.paper_checks.forward_correction.suites import SUITES
 
-    suite = find_suite("fc-digits", Request(), first_seed=context.seed)
+    suite = replace(apply_request(SUITES["fc-digits"](), Request(), context.seed), name="fc-digits")
     with TemporaryDirectory() as folder:
         return run_suite(suite, Path(folder), context.execution)
 
 
-STUDIES: dict[str, Callable[[Context], Record]] = {
-    study.__name__: study for study in (noise_rates, gain_loss, simplex, digits, escape, bridge)
+STUDIES = {
+    "noise_rates": Study(
+        "Endless data against memorizing, as the noise grows", noise_rates, NoiseRateStudy
+    ),
+    "gain_loss": Study("What a memorizing model gains and loses", gain_loss, GainLossStudy),
+    "simplex": Study("Where the gradient leads", simplex, SimplexStudy),
+    "escape": Study("Why the collapse is slow", escape, EscapeStudy),
+    "digits": Study("A network on handwritten digits", digits, SuiteResult),
+    "bridge": Study("From one label for each input to many", bridge, BridgeStudy),
 }

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from labelnoise.core.records import Settings
-from labelnoise.experiments.presets import PRESETS
 from labelnoise.experiments.suites.suite import Judgement, Suite
 from labelnoise.experiments.suites.training_cells import TrainingCell
 from labelnoise.experiments.suites.trials import Trials
 from labelnoise.methods.algorithms.mixup import LINEAR_HEAD
 from labelnoise.paper_checks.forward_correction.judgement import against_the_theorem
+from labelnoise.paper_checks.forward_correction.presets import PRESETS
 from labelnoise.paper_checks.forward_correction.race import against_the_race
 from labelnoise.storage.results import REPRODUCTION
 

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from labelnoise.core.arrays import Array
-from labelnoise.experiments.suites.results import Choices, ChosenPair, Estimate, Finding, shown
+from labelnoise.datasets.clothing1m import SUBSET_NOTE
+from labelnoise.experiments.suites.results import Estimate, Finding, shown
 from labelnoise.experiments.suites.statistics import overall
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
 from labelnoise.experiments.suites.trials import Trials
 from labelnoise.paper_checks.ndx import published
 from labelnoise.paper_checks.ndx.protocol import NDX, PaperCell
+from labelnoise.paper_checks.ndx.results import Choices, ChosenPair
 
 PAPER_TRIALS = 3
 # With fewer of our trials, a prediction interval is wide enough to hold almost any number.
@@ -63,10 +65,14 @@ def judge_suite(
     clothing = (
         t for cell in cells if cell.dataset.startswith("clothing1m:") for t in cell.finished
     )
-    if any("stand-in" in note for trial in clothing for note in trial.notes):
-        found, caveats = [], [*caveats, _NOT_MEASURED]
+    if any(SUBSET_NOTE in note for trial in clothing for note in trial.notes):
+        found, caveats, stands_in = [], [*caveats, _NOT_MEASURED], True
     return Judgement(
-        list(filter(None, found)), (), chosen, caveats, protocol.model_dump(mode="json")
+        list(filter(None, found)),
+        caveats=caveats,
+        protocol=protocol.model_dump(mode="json"),
+        stand_in=stands_in,
+        own={"choices": chosen} if chosen else {},
     )
 
 

@@ -10,8 +10,8 @@ from labelnoise.methods.algorithms.supervised import Criterion
 from labelnoise.methods.ndx.loss import NDXLoss
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx.bias import NOISES, noisy_world
+from labelnoise.paper_checks.ndx.results import LeadStudy
 from labelnoise.paper_checks.ndx.trainings import MakeCriterion, compare_losses
-from labelnoise.paper_checks.study_results import LeadStudy
 from labelnoise.theory.losses.registry import LOSSES
 
 

@@ -29,6 +29,10 @@ Boosting = Literal["constant", "newton"]
 """A constant Hessian after a warm-up, or the exact one from the first tree."""
 
 
+_UNNAMED_LEVELS = {"letters": "ACGT", "boosting": "constant"}
+"""Stored jobs whose names give neither setting were run with these."""
+
+
 class Protocol(SearchSettings):
     """A search's settings, and those that only Splice and the forms of NDX read."""
 
@@ -36,9 +40,17 @@ class Protocol(SearchSettings):
     lambdas: Values = tuple(map(float, LAMBDAS))
     betas: Values = tuple(map(float, BETAS))
     detach_rho: bool = True
-    letters: Letters = "ACGT"
-    boosting: Boosting = "constant"
+    letters: Letters = "one-hot"
+    boosting: Boosting = "newton"
     trees: Annotated[int, Field(ge=1, le=10_000)] = TREE_COUNTS[-1]
+
+    @property
+    def identity(self) -> Settings:
+        levels = {name: getattr(self, name) for name in _UNNAMED_LEVELS}
+        named = (super().identity | levels).items()
+        return {
+            name: value for name, value in named if (name, value) not in _UNNAMED_LEVELS.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -126,7 +138,8 @@ class PaperCell(SearchCell):
 
     def jobs(self, seed: int) -> list[Job]:
         """A job is not named by a setting that its cell does not read, so protocols share it."""
-        unread = {name: getattr(Protocol(), name) for name, read in self.reads.items() if not read}
+        unnamed = Protocol().model_dump() | _UNNAMED_LEVELS
+        unread = {name: unnamed[name] for name, read in self.reads.items() if not read}
         return SearchCell.jobs(replace(self, settings=self.settings.changed(**unread)), seed)
 
     def changed(self, settings: Settings) -> Self:

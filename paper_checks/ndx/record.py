@@ -13,13 +13,19 @@ from labelnoise.paper_checks.ndx import (
     table_claims,
     training_claims,
 )
-from labelnoise.paper_checks.paper import Paper
+from labelnoise.paper_checks.paper import Figures, Paper
 
 
 def _suites() -> Mapping[str, Callable[..., Any]]:
     from labelnoise.paper_checks.ndx.suites import SUITES
 
     return SUITES
+
+
+def _figures() -> Figures:
+    from labelnoise.paper_checks.ndx.figures import FIGURES
+
+    return FIGURES
 
 
 PAPER = Paper(
@@ -45,4 +51,5 @@ PAPER = Paper(
     extension_claims.CLAIMS,
     studies.STUDIES,
     _suites,
+    _figures,
 )

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelnoise.core.arrays import Array
-from labelnoise.experiments.suites.results import Estimate, ProtocolResult, Sensitivity
+from labelnoise.experiments.suites.results import Estimate
 from labelnoise.experiments.suites.statistics import pooled
 from labelnoise.experiments.suites.suite import Judgement, Key, Suite
 from labelnoise.experiments.suites.trials import Trials
 from labelnoise.paper_checks.ndx.findings import PAPER_TRIALS
 from labelnoise.paper_checks.ndx.protocol import NDX, NORMAL
 from labelnoise.paper_checks.ndx.protocol_cells import CrossedCell, Reading
+from labelnoise.paper_checks.ndx.results import ProtocolResult, Sensitivity
 
 # A variance takes two trials, and the jackknife leaves one out.
 _MIN_TRIALS = 3
@@ -46,7 +47,7 @@ def judge_protocols(suite: Suite, cells: Sequence[Trials]) -> Judgement:
     """It gives no verdict on the paper's claims, since its searches are cut."""
     planned = {cell.key: cell for cell in suite.cells if isinstance(cell, CrossedCell)}
     found = compare_protocols(planned, cells, suite.published)
-    return Judgement(caveats=[] if found else [_TOO_LITTLE], sensitivity=found)
+    return Judgement(own={"sensitivity": found}) if found else Judgement(caveats=[_TOO_LITTLE])
 
 
 def compare_protocols(

@@ -1,17 +1,15 @@
 """The computations behind the NDX figures. Each returns a record, to be stored."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
 from scipy.optimize import brentq
 
-from labelnoise.core.records import Record
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx import bias
 from labelnoise.paper_checks.ndx.cases import PAIRS
 from labelnoise.paper_checks.ndx.published import BETAS, CHOSEN_PAIRS
-from labelnoise.paper_checks.study_results import (
+from labelnoise.paper_checks.ndx.results import (
     BiasStudy,
     CalibrationStudy,
     Certified,
@@ -20,6 +18,7 @@ from labelnoise.paper_checks.study_results import (
     LossCurves,
     LossShapeStudy,
 )
+from labelnoise.paper_checks.paper import Study
 from labelnoise.theory.ndx_logistic import logistic_terms, on_margins, regularized
 from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 
@@ -92,7 +91,12 @@ def ndx_classes(context: Context) -> LeadStudy:
     return compare_methods(context)
 
 
-STUDIES: dict[str, Callable[[Context], Record]] = {
-    study.__name__: study
-    for study in (ndx_loss, ndx_calibration, ndx_bias, ndx_premise, ndx_classes)
+STUDIES = {
+    "ndx_bias": Study("Which loss has the clean risk as its mean", ndx_bias, BiasStudy),
+    "ndx_loss": Study("The shape of the loss", ndx_loss, LossShapeStudy),
+    "ndx_calibration": Study(
+        "Where the trained loss is calibrated", ndx_calibration, CalibrationStudy
+    ),
+    "ndx_premise": Study("Does NDX gain where noise depends on the input?", ndx_premise, LeadStudy),
+    "ndx_classes": Study("More than two classes", ndx_classes, LeadStudy),
 }

@@ -36,9 +36,6 @@ _WARM_UPS = {f"Warm-up {share:g}": share for share in (0.0, 0.2, 0.4, 0.6, 0.8, 
 # The spoken digits have six speakers.
 _STAND_INS = ("fsdd:0v1", "fsdd:2v3", "fsdd:4v5")
 
-# No order is put on Splice's letters, and both boosters take Newton's step.
-_EVEN_HANDED: Settings = {"letters": "one-hot", "boosting": "newton"}
-
 # Heart and Diabetes cost the least, and vary the most.
 _STUDY_TRIALS = {"diabetes": 9, "heart": 9, "segmentation": 3, "splice": 3}
 _STUDY_RATES = (0.01, 0.1, 1)
@@ -150,7 +147,6 @@ _TABULAR = Design(
     _FOR_TABLES,
     trials=10,
     trials_by_dataset={"adult": 3},
-    protocol=_EVEN_HANDED,
     contrasts=(*_claims_for(NDX), *_claims_for(BOOSTED)),
     published=_by_cell(published.TABULAR, _TABLES, _XIA),
 )
@@ -160,7 +156,7 @@ def _table3_protocols() -> Suite:
     baselines = tuple(name for name in THE_PAPERS_BASELINES if name in published.TABULAR)
     cells = [
         CrossedCell(dataset, noise, method, range(_STUDY_TRIALS[dataset])).changed(
-            _EVEN_HANDED | _STUDY_GRIDS.get(method, {"learning_rates": _STUDY_RATES})
+            _STUDY_GRIDS.get(method, {"learning_rates": _STUDY_RATES})
         )
         for dataset, noise, method in product(
             _STUDY_TRIALS, _XIA, (*baselines, NDX, BOOSTED, "Logistic", "LightGBM")
@@ -278,7 +274,6 @@ SUITES: dict[str, Callable[..., Suite]] = {
         about="Table 3's noise is uniform flipping. Here the flip rate is highest near a clean "
         "model's boundary, as NDX assumes, or differs between clusters, as it does not.",
         datasets=_TABLES[1:],
-        protocol={},
         noises=("boundary:0.28", "clusters:0.28"),
         contrasts=tuple(
             Contrast(f"NDX (NN) is more accurate than Normal at {noise}", NDX, (NORMAL,), (noise,))

@@ -10,6 +10,7 @@ from labelnoise.paper_checks.evidence import Relation
 from labelnoise.paper_checks.ndx import observations, published
 from labelnoise.paper_checks.ndx.cases import Case, on
 from labelnoise.paper_checks.results import Amendment
+from labelnoise.paper_checks.stored import those_stored
 
 Statement = Callable[[Case], Relation | None]
 
@@ -284,7 +285,7 @@ CLAIMS: tuple[Claim, ...] = (
         "that NDX loses nothing on clean labels (A.2), and that DivideMix fails on every binary "
         "task (A.9). The paper prints no numbers for the last three.",
         studies=("ndx_premise",),
-        stored_suites=("ndx-table3",),
+        stored_suites=("ndx-table3", *those_stored("ndx-table1")),
         observe=observations.leads,
     ),
 )

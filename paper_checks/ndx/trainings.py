@@ -26,7 +26,7 @@ from labelnoise.methods.algorithms.supervised import Criterion, Supervised
 from labelnoise.methods.training.inputs import InMemory
 from labelnoise.methods.training.loop import Optimization, Trainer
 from labelnoise.paper_checks.context import Context
-from labelnoise.paper_checks.study_results import Lead, LeadStudy, TrainingSettings, WorldLeads
+from labelnoise.paper_checks.ndx.results import Lead, LeadStudy, TrainingSettings, WorldLeads
 from labelnoise.simulate.continuous_worlds import ContinuousWorld
 from labelnoise.theory.probability import pick
 

@@ -57,7 +57,7 @@ def test_a_run_that_is_killed_is_stored_so_far_and_ends_as_an_unbroken_one(rehea
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
-    assert stored.stored_gpu_suites() == ()
+    assert stored.those_stored(*gpu_runs.GPU_SUITES) == ()
 
     assert rehearse("--minutes=1e-9") == []
     short = stored.read_suite("fc-figure1")
@@ -100,9 +100,9 @@ def test_a_stored_run_gives_way_only_to_a_longer_or_a_whole_one(rehearse, tmp_pa
     assert run_elsewhere(8).rows[0].cut_short.epoch > medium.rows[0].cut_short.epoch
 
     whole, path = run_elsewhere(EPOCHS + 1), stored.RESULTS / "fc-120/results.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"notes": ["Stand-in data: blur."]}))
-    assert run_elsewhere(2).on_stand_in_data
-    assert run_elsewhere(EPOCHS + 2).notes == whole.notes
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"stand_in": True}))
+    assert run_elsewhere(2).stand_in
+    assert run_elsewhere(EPOCHS + 2).stand_in is whole.stand_in is False
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_stored_run_gives_way_only_to_a_longer_or_a_whole_one(rehearse, tmp_pa
 )
 def test_the_most_informative_suite_that_fits_comes_first(seconds, chosen):
     needs = {"fc-figure1": 1200, "fc-120": 200}
-    assert gpu_runs.next_suite(stored.GPU_SUITES, needs, seconds) == chosen
+    assert gpu_runs.next_suite(gpu_runs.GPU_SUITES, needs, seconds) == chosen
 
 
 def test_the_plan_goes_by_the_speed_that_the_check_measured(rehearse, monkeypatch):

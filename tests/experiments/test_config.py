@@ -1,7 +1,7 @@
 import pytest
 
 from labelnoise.experiments.config import RunConfig
-from labelnoise.experiments.presets import OURS, PAPER, PRESETS, USER, resolve
+from labelnoise.experiments.presets import OURS, PAPER, USER, presets, resolve
 from labelnoise.methods.algorithms.registry import METHODS
 
 
@@ -10,7 +10,7 @@ def resolved(settings, preset=None):
     return setup.config, setup.origins
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", presets())
 def test_every_preset_goes_with_every_method(preset):
     for method in METHODS:
         config, origins = resolved({"method": method}, preset)

@@ -23,6 +23,7 @@ from labelnoise.experiments.suites.trials import Trial, Trials
 from labelnoise.paper_checks.forward_correction.empirical import judge_training_set
 from labelnoise.paper_checks.forward_correction.figures.runs import never_memorized
 from labelnoise.paper_checks.forward_correction.race import against_the_race, judge_race
+from labelnoise.paper_checks.forward_correction.results import never_memorized_of
 from labelnoise.storage.output_folders import write_folder
 
 SAMPLES = Path(__file__).parents[1] / "storage/samples/1"
@@ -201,7 +202,7 @@ def test_each_prediction_of_the_race_can_fail(race, config, verdict):
 def test_the_map_sets_the_race_beside_what_was_measured():
     cells = [Trials("d", "n", "forward", [Trial.of_run(raced(1.5, 1, 30))])]
     result = summarize(Suite("", "", (), judge=against_the_race), cells)
-    (share,) = result.theory[0].never_memorized
+    (share,) = never_memorized_of(result.theory[0])
     assert 0.5 < share.measured.estimate < 0.9
     assert share.from_a_tenth == pytest.approx(share.measured.estimate, abs=0.02)
     assert [plot.name for plot in never_memorized(result.theory)] == ["never-memorized"]

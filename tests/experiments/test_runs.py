@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from labelnoise.experiments.experiment import Experiment
 from labelnoise.experiments.labelling import Examples
 from labelnoise.experiments.presets import resolve
 from labelnoise.experiments.run_records import read_run
-from labelnoise.experiments.runs import train
+from labelnoise.experiments.runs import resume, train
 from labelnoise.experiments.suites.runner import run_cells
 from labelnoise.experiments.suites.training_cells import TrainingCell
 from labelnoise.methods.algorithms.registry import METHODS, find_method
@@ -295,3 +296,23 @@ def test_an_escape_is_dated_by_the_first_epoch_in_which_the_optimum_catches_up()
         [3, 5],
         [11, monitoring.NOT_LEFT],
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_resumed_run_does_not_keep_its_checkpoint_mapped(tmp_path):
+    setup = resolve({"noise": "symmetric:0.3", "epochs": 3, "margin_epoch": 1, "train_size": 100})
+    train(setup, tmp_path, ONE_EPOCH)
+    experiment = resume(setup, tmp_path, ONE_EPOCH)
+    assert experiment.monitor.escapes
+    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+
+
+def test_a_long_run_scores_fewer_examples_unless_it_began_with_more(tmp_path, monkeypatch):
+    setup = resolve({"epochs": 4, "train_size": 100})
+    assert train(setup, tmp_path / "before", ONE_EPOCH).record.data.monitored_size == 100
+    monkeypatch.setattr(monitoring, "_MONITORED_IN_A_RUN", 200)
+    monkeypatch.setattr(monitoring, "_MIN_MONITORED", 10)
+    assert len(resume(setup, tmp_path / "before", ONE_EPOCH).monitor.examples) == 100
+    record = train(setup, tmp_path / "after", ONE_EPOCH).record
+    assert record.data.monitored_size == 50
+    assert "cover 50 of the 100" in record.notes[-1]

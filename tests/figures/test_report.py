@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from labelnoise.api.reports import redraw
+from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.figures.typeset import typeset
-from labelnoise.figures.verification import first_figure
 from labelnoise.paper_checks.forward_correction import observations
+from labelnoise.paper_checks.forward_correction.figures.runs import first_screen
 from labelnoise.paper_checks.stored import read_suite
 
 TINY = ("--epochs", 3, "--train-size", 100, "--test-size", 50, "--device=cpu", "--workers=1")
@@ -209,11 +210,16 @@ def test_an_edited_study_is_blamed_on_the_file(cli, tmp_path):
 def test_a_run_on_stand_in_data_is_named_so_wherever_it_is_shown(monkeypatch):
     stored = read_suite("fc-120")
 
-    def shown(notes):
-        result = stored.changed(notes=notes)
+    def shown(**entries):
+        document = stored.to_document()
+        del document["stand_in"]
+        result = SuiteResult.model_validate(document | entries)
         monkeypatch.setattr(observations, "read_suite", lambda _: result)
-        title = first_figure({"fc-120": result}, stored).figure.axes[0].get_title()
+        title = next(first_screen({"fc-120": result})).figure.axes[0].get_title()
         return title, next(observations.vertices()).suite
 
-    assert all("stand-in" in each for each in shown(["Stand-in data: blurred images."]))
-    assert not any("stand-in" in each for each in shown(["Reduced: fewer trials."]))
+    assert all("stand-in" in each for each in shown(stand_in=True, notes=[]))
+    assert not any("stand-in" in each for each in shown(stand_in=False, notes=["Stand-in data:"]))
+    # A file from before the field says it in a note.
+    assert all("stand-in" in each for each in shown(notes=["Stand-in data: blurred images."]))
+    assert not any("stand-in" in each for each in shown(notes=["Reduced: fewer trials."]))

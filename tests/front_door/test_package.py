@@ -142,3 +142,18 @@ def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ValueError, match=r'pip install "\.\[pretrained\]"'):
         PretrainedEncoder("any", 8)
+
+
+def test_a_clone_without_symbolic_links_imports_from_its_root(tmp_path):
+    for name in ("labelnoise", "theory", "simulate", "figures", "paper_checks"):
+        ignored = shutil.ignore_patterns("results", "__pycache__")
+        shutil.copytree(ROOT / name, tmp_path / name, symlinks=True, ignore=ignored)
+    for link in filter(Path.is_symlink, list((tmp_path / "labelnoise").iterdir())):
+        target = link.readlink()
+        link.unlink()
+        link.write_text(str(target))
+    # Without site, the editable install cannot supply what the clone lacks.
+    path = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r})"
+    code = f"{path}; import labelnoise.theory.worlds as module; print(module.__file__)"
+    found = run(sys.executable, "-S", "-c", code, cwd=tmp_path).strip()
+    assert Path(found).is_relative_to(tmp_path)

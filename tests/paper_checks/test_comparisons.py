@@ -8,13 +8,14 @@ import pytest
 from PIL import Image
 
 from labelnoise.experiments.search import Search
-from labelnoise.experiments.suites.results import Choices, ChosenPair, Request, SuiteResult
+from labelnoise.experiments.suites.results import Request, SuiteResult
 from labelnoise.experiments.suites.suite import Suite
 from labelnoise.experiments.suites.summaries import summarize
 from labelnoise.experiments.suites.trials import Trials
 from labelnoise.figures.suite_tables import table_files
 from labelnoise.paper_checks.ndx import findings
 from labelnoise.paper_checks.ndx.findings import NDX, Contrast
+from labelnoise.paper_checks.ndx.results import Choices, ChosenPair
 from labelnoise.paper_checks.ndx.suites import SUITES, Design
 from labelnoise.paper_checks.papers import PAPERS
 from labelnoise.paper_checks.reproduce import find_suite

@@ -15,6 +15,7 @@ from labelnoise.methods.algorithms.spec import TrainingSet
 from labelnoise.methods.training.inputs import as_rows
 from labelnoise.paper_checks.ndx.protocol import BOOSTED, NDX, NORMAL, PaperCell
 from labelnoise.paper_checks.ndx.protocol_cells import READINGS, CrossedCell, Reading
+from labelnoise.paper_checks.ndx.results import sensitivity_of
 from labelnoise.paper_checks.ndx.sensitivity import (
     by_chance,
     compare_protocols,
@@ -34,7 +35,9 @@ def names(cell):
     [("heart", NDX, 1), ("heart", BOOSTED, 2), ("splice", NDX, 2), ("splice", BOOSTED, 4)],
 )
 def test_a_protocol_renames_just_the_jobs_that_it_changes(dataset, method, count):
-    released = PaperCell(dataset, "xia:0.28", method)
+    default = PaperCell(dataset, "xia:0.28", method)
+    assert names(default) == names(default.changed(FAIR))
+    released = default.changed({"letters": "ACGT", "boosting": "constant"})
     crossed = names(CrossedCell(*released.key).changed(FAIR))
     assert len(set(crossed)) == len(crossed) == count
     assert {*names(released), *names(released.changed(FAIR))} <= set(crossed)
@@ -168,7 +171,7 @@ def test_the_study_selects_as_the_table_does_and_shares_its_jobs(cli, tmp_path, 
     arguments += ("--data-dir", tmp_path, "--out", tmp_path / "out")
     assert "The closest protocol" in cli("reproduce", "ndx-table3-protocols", *arguments).out
     result = SuiteResult(**json.loads((tmp_path / "out/results.json").read_text()))
-    study = result.sensitivity
+    study = sensitivity_of(result)
     assert len(study.protocols) == 9
     (peeking,) = (each for each in study.one_step_from_ours if each.levels["selection"] == "test")
     for row in result.rows:

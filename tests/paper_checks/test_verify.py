@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from labelnoise.experiments.execution.options import Execution
+from labelnoise.paper_checks.ndx.results import LeadStudy
 from labelnoise.paper_checks.overview import counts_by_weight
 from labelnoise.paper_checks.papers import CLAIMS, STUDIES
 from labelnoise.paper_checks.stored import read_study
@@ -17,17 +19,20 @@ def test_the_results_are_the_same_for_any_number_of_workers():
 
 
 def test_a_side_study_is_stored_unless_its_claim_alone_is_named(monkeypatch):
-    other = read_study("ndx_premise").studies.ndx_premise
-    monkeypatch.setitem(STUDIES, "ndx_classes", lambda _: other)
+    other = read_study("ndx_premise").studies["ndx_premise"]
+    study = replace(STUDIES["ndx_classes"], compute=lambda _: LeadStudy(**other))
+    monkeypatch.setitem(STUDIES, "ndx_classes", study)
     stored = verify(["beyond.ndx-[cd]*[hd]"])
-    assert stored.studies.ndx_classes not in (None, other)
+    assert stored.studies["ndx_classes"] != other
     command = stored.stored["ndx_classes"].command
     fresh = verify([command.removeprefix("labelnoise verify --only ")])
-    assert (fresh.studies.by_name, fresh.stored) == ({"ndx_classes": other}, {})
+    assert (fresh.studies, fresh.stored) == ({"ndx_classes": other}, {})
 
 
 def test_a_claim_that_crashes_is_named(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(STUDIES, "gain_loss", lambda _: 1 / 0)
+    monkeypatch.setitem(
+        STUDIES, "gain_loss", replace(STUDIES["gain_loss"], compute=lambda _: 1 / 0)
+    )
     finished = cli("verify", "--only", "fc.worked-example", "--out", tmp_path)
     assert finished.status == 2
     assert "fc.worked-example could not be checked. ZeroDivisionError" in finished.err

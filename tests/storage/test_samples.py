@@ -67,6 +67,8 @@ def test_a_stored_gpu_check_opens():
 @pytest.mark.parametrize("folder", [*REPORTS, *RESULTS], ids=lambda folder: folder.name)
 def test_stored_results_can_be_drawn(cli, tmp_path, monkeypatch, folder):
     if folder in RESULTS:  # Their plots are built, but laying out so many takes over a minute.
+        monkeypatch.setattr("labelnoise.core.plots.Plot.fix_layout", lambda _: None)
         monkeypatch.setattr("labelnoise.core.plots.Plot.render", lambda *_: b"")
+        monkeypatch.setattr("labelnoise.figures.report._as_url", lambda _: "")
     shutil.copy(folder / "results.json", tmp_path)
     assert cli("figures", tmp_path, "--json").json["figures"]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+from labelnoise.core.names import split_name
 from labelnoise.core.user_modules import load_object
 from labelnoise.theory.losses.formulas import parse_formula
 from labelnoise.theory.losses.loss import Loss
@@ -47,12 +48,12 @@ def find_family(
     if not isinstance(loss, str):
         raise ValueError(f"The loss is {loss!r:.40}, but it must be text or a torch function.")
     text, own = loss.strip(), own or {}
-    name, colon, settings = (part.strip() for part in text.partition(":"))
+    name, settings = split_name(text)
     if text in own:
         return replace(find_family(own[text]), name=text)
     if (spelling := name.lower().replace("_", "-").replace(" + ", "+")) in LOSSES:
         return LOSSES[spelling].with_settings(settings)
-    if colon:
+    if ":" in text:
         return replace(find_family(load_object(text)), name=text)
     if _WORDS.fullmatch(text):
         close = get_close_matches(text.lower(), [*LOSSES, *own], n=1)

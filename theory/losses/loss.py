@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import parameters_of, split_name
 from labelnoise.theory.probability import as_numbers
 
 FREE = "free"
@@ -67,18 +68,17 @@ class Loss:
 
     def with_settings(self, settings: str) -> "Loss":
         """This loss with "KEY=VALUE,KEY=VALUE" applied. A lone parameter needs no key."""
-        family, _, current = self.name.partition(":")
-        texts = dict(each.split("=") for each in current.split(",") if each)
-        given = set()
-        for setting in filter(str.strip, settings.split(",")):
-            key, equals, text = (part.strip() for part in setting.rpartition("="))
-            if not equals and len(texts) == 1:
-                (key,) = texts
-            if key not in texts or key in given:
-                fix = f"Write {self.name}" if texts else "It has no parameters"
-                raise ValueError(f"{family} cannot take {setting.strip()!r:.40}. {fix}.")
-            texts[key] = text
-            given.add(key)
+        family, current = split_name(self.name)
+        texts = parameters_of(family, current)
+        given = (
+            parameters_of(family, settings, min(texts) if len(texts) == 1 else None)
+            if texts
+            else {}
+        )
+        if given.keys() - texts.keys() or (not texts and settings.strip(" ,")):
+            fix = f"Write {self.name}" if texts else "It has no parameters"
+            raise ValueError(f"{family} cannot take {settings.strip()!r:.40}. {fix}.")
+        texts |= given
         values = {
             key: self.ranges.get(key, Range()).read(f"{family}'s {key}", text)
             for key, text in texts.items()

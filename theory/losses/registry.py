@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import split_name
 from labelnoise.theory.losses.example import Example
 from labelnoise.theory.losses.loss import Loss, Range
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
@@ -24,7 +25,7 @@ def registered(name: str, **fields: Any) -> Callable[[Formula], Formula]:
 
     def register(formula: Formula) -> Formula:
         loss = Loss(name, formula, corrects="table" in fields, **fields)
-        LOSSES[name.partition(":")[0]] = loss.with_settings("")
+        LOSSES[split_name(name)[0]] = loss.with_settings("")
         return formula
 
     return register

@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 # A forked child would inherit its parent's locks and CUDA state, and a spawned one would run the
 # user's script again. loky's does neither.
 _CONTEXT = get_context("loky")
+_WAKE_SECONDS = 0.2
 
 
 def worker_devices(tasks: Sequence[Parcel], execution: Execution) -> list[str]:
@@ -60,7 +61,8 @@ def run_in_pool(
                         running[worker.start(tasks[index])] = index, worker
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+            for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
                 index, worker = running.pop(future)
                 idle.append(worker)
                 died = isinstance(future.exception(), BrokenProcessPool)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from labelnoise.core.names import split_name
 from labelnoise.experiments.margins import Race, around
 from labelnoise.experiments.run_records import Run
 from labelnoise.theory.losses.registry import LOSSES
@@ -74,7 +75,7 @@ class Doubts:
 def _has_one_loss(run: Run) -> bool:
     """A formula, a function and a loop of the user's own are taken to be plain losses."""
     record = run.record
-    name = str(record.config.get("method")).partition(":")[0].strip().lower()
+    name = split_name(str(record.config.get("method")))[0].lower()
     built_in = record.slices and "method" not in record.fingerprints
     algorithm = built_in and re.fullmatch(r"[a-z][\w-]+", name) and name not in _PLAIN_METHODS
     return not algorithm and record.config.get("labels_per_example", 1) == 1

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from labelnoise.core.intervals import Interval
-from labelnoise.core.records import Machine, Record, Settings
+from labelnoise.core.records import Machine, OpenRecord, Record, Settings
 from labelnoise.experiments.run_records import NoiseRates, Predictions, Slice
 from labelnoise.storage.documents import to_json
 
@@ -40,18 +40,16 @@ class CutShort(Estimate):
 
 
 class Sizes(Record):
-    """The last three repeat two of the others, under the names that a run's record gives them."""
+    """`monitored_size` is how many of the training examples a run's metrics cover."""
 
     train: int
     validation: int | None = None
     test: int
-    train_size: int | None = None
     monitored_size: int | None = None
-    test_size: int | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _from_either_names(cls, sizes: Any) -> Any:
+    def _from_the_first_releases_names(cls, sizes: Any) -> Any:
         if isinstance(sizes, dict) and "train" not in sizes:
             return sizes | {"train": sizes.get("train_size"), "test": sizes.get("test_size")}
         return sizes
@@ -165,80 +163,10 @@ class TheoryFinding(Record):
     detail: str = ""
 
 
-class EscapeTimes(Record):
-    """For each tenth of the tracked examples: their margin, and the quartiles of their waits."""
-
-    margins: list[float]
-    wait_quartiles: list[tuple[float | None, float | None, float | None]]
-    examples: int
-    never_left: int
-
-
-class NeverMemorized(Record):
-    """The wrong labels left at the last epoch, and the race's predictions from the first part."""
-
-    noise_rate: float
-    weight_decay: float
-    measured: Interval
-    from_a_tenth: float
-    from_a_third: float
-
-
-class AgainstTheory(Record):
+class AgainstTheory(OpenRecord):
     dataset: str
     noise: str
     findings: list[TheoryFinding]
-    escapes: EscapeTimes | None
-    never_memorized: list[NeverMemorized] = Field(default_factory=list)
-
-
-class ChosenPair(Record):
-    lam: float
-    beta: float
-    count: int
-    published: int | None
-
-
-class Choices(Record):
-    """How often each of NDX's (λ, β) was chosen, here and in the paper."""
-
-    runs: int
-    published_runs: int
-    pairs: list[ChosenPair]
-
-
-class ProtocolResult(Record):
-    """A table under one protocol, beside the published table.
-
-    Attributes:
-        levels: The protocol's choice for each factor of the study.
-        distance: The root mean square gap between its expected cells and the published ones.
-        behind: How much larger that is than the closest protocol's, paired.
-        by_chance: The distance that the paper's own few trials would leave.
-        lead: That of the paper's method over plain training.
-    """
-
-    levels: dict[str, str]
-    distance: Estimate
-    behind: Estimate
-    by_chance: float
-    means: dict[str, Estimate]
-    lead: Estimate | None
-
-
-class Sensitivity(Record):
-    """The `protocols` go from the closest to the farthest. The rows show the one at `ours`."""
-
-    protocols: list[ProtocolResult] = Field(min_length=1)
-    ours: int
-    cells: int
-    published: dict[str, float]
-
-    @property
-    def one_step_from_ours(self) -> list[ProtocolResult]:
-        own = self.protocols[self.ours].levels.items()
-        steps = [each for each in self.protocols if len(each.levels.items() - own) == 1]
-        return sorted(steps, key=lambda each: [each.levels[name] == level for name, level in own])
 
 
 class Request(Record):
@@ -250,8 +178,13 @@ class Request(Record):
     protocol: Settings | None = None
 
 
-class SuiteResult(Machine):
-    """`references` are the methods that the paired differences are taken from."""
+class SuiteResult(Machine, OpenRecord):
+    """A table of experiments, with a row for each data set, noise and method.
+
+    Attributes:
+        references: The methods that the paired differences are taken from.
+        stand_in: Whether other data took the place of the suite's own. A note says which.
+    """
 
     name: str
     title: str
@@ -262,11 +195,22 @@ class SuiteResult(Machine):
     references: list[str] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
     theory: list[AgainstTheory] = Field(default_factory=list)
-    choices: Choices | None = None
-    sensitivity: Sensitivity | None = None
+    stand_in: bool
     notes: list[str]
     config: Request | None = None
     seed: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_file_without_stand_in(cls, document: Any) -> Any:
+        """Until it was a field, the first words of a note said so."""
+        if isinstance(document, dict) and "stand_in" not in document:
+            notes = document.get("notes")
+            said = isinstance(notes, list) and any(
+                str(n).startswith("Stand-in data:") for n in notes
+            )
+            return document | {"stand_in": said}
+        return document
 
     @property
     def places(self) -> dict[tuple[str, str], list[Row]]:
@@ -287,11 +231,6 @@ class SuiteResult(Machine):
     @property
     def is_cut_short(self) -> bool:
         return any(row.status == "unfinished" for row in self.rows)
-
-    @property
-    def on_stand_in_data(self) -> bool:
-        """Whether a note says that other data took the place of the suite's own."""
-        return any(note.startswith("Stand-in data:") for note in self.notes)
 
     @property
     def command(self) -> str | None:

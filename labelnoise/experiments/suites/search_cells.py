@@ -46,6 +46,11 @@ class SearchSettings(CheckedSettings):
     train_size: Count | None = None
     test_size: Count | None = None
 
+    @property
+    def identity(self) -> Settings:
+        """What names a job. Defaults are left out, so that a setting added later renames none."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
 
 @dataclass(frozen=True)
 class TunedMethod:
@@ -103,7 +108,7 @@ class SearchCell(Cell):
     def jobs(self, seed: int) -> list[Job]:
         setup, name = self.setup(seed), self.tuned().name
         identity = {"dataset": self.dataset, "noise": self.noise, "method": name, "seed": seed}
-        identity["protocol"] = self.settings.model_dump(mode="json", exclude_defaults=True)
+        identity["protocol"] = self.settings.identity
         if fingerprints := fingerprints_of(setup):
             identity["fingerprints"] = fingerprints
         label = f"{self.dataset} {self.noise} {name} seed{seed}"

@@ -5,14 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from labelnoise.core.records import Settings
+from labelnoise.core.records import Record, Settings
 from labelnoise.experiments.execution.jobs import Job
 from labelnoise.experiments.suites.results import (
     AgainstTheory,
-    Choices,
     Finding,
     Request,
-    Sensitivity,
     View,
 )
 from labelnoise.experiments.suites.trials import Trial, Trials
@@ -58,14 +56,19 @@ class Cell(ABC):
 
 @dataclass(frozen=True)
 class Judgement:
-    """What a paper makes of its suite's trials. `caveats` say why they are not its experiment."""
+    """What a paper makes of its suite's trials.
+
+    Attributes:
+        caveats: Why they are not its experiment.
+        own: Records of the paper's own, which are stored under these names.
+    """
 
     findings: Sequence[Finding] = ()
     theory: Sequence[AgainstTheory] = ()
-    choices: Choices | None = None
     caveats: Sequence[str] = ()
     protocol: Settings | None = None
-    sensitivity: Sensitivity | None = None
+    stand_in: bool = False
+    own: Mapping[str, Record] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -60,13 +60,12 @@ def summarize(suite: Suite, cells: Sequence[Trials], seed: int = 0) -> SuiteResu
         references=references,
         findings=list(judged.findings),
         theory=list(judged.theory),
-        choices=judged.choices,
-        sensitivity=judged.sensitivity,
+        stand_in=judged.stand_in,
         notes=[*suite.notes, *judged.caveats, *dict.fromkeys(data_notes), *_problems(cells)],
         config=suite.request and suite.request.changed(protocol=judged.protocol),
         seed=seed,
         **provenance(),
-    )
+    ).with_own(**judged.own)
 
 
 def curve(histories: Sequence[Sequence[Metrics]], metric: str) -> Array:

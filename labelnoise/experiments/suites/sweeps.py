@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from labelnoise.core.intervals import Interval
+from labelnoise.core.names import split_name
 from labelnoise.core.provenance import provenance
 from labelnoise.core.records import Machine, Record, Settings
 from labelnoise.experiments.execution.jobs import Job, JobOutcome
@@ -70,7 +71,7 @@ class SweepConfig(Record):
         ]
 
     def suite(self, cells: Sequence[Cell] = ()) -> Suite:
-        kinds = {as_text(noise).partition(":")[0] for noise in self.grid.get("noise", ())}
+        kinds = {split_name(as_text(noise))[0] for noise in self.grid.get("noise", ())}
         by_rate = len(kinds - {"none"}) == 1 and len(self.grid["noise"]) > 2
         plain = self.grid.keys() <= {"data", "world", "noise", "method", "seed"}
         view: View = "noise" if by_rate and plain else "table"

@@ -67,10 +67,9 @@ class Trial:
     def of_run(cls, run: Run, searched: Sequence[str] = ()) -> "Trial":
         record, data = run.record, run.record.data
         last: Metrics = run.history[-1]
-        sizes = data.model_dump(include={"train_size", "monitored_size", "test_size"})
         return cls(
             on_test_sample(last["test_accuracy"], data.test_size),
-            Sizes.model_validate(sizes),
+            Sizes(train=data.train_size, test=data.test_size, monitored_size=data.monitored_size),
             data.noise_rates,
             record.notes,
             {name: record.config.get(name) for name in ("seed", *searched)},

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import split_name
 from labelnoise.core.records import Settings
 from labelnoise.methods.algorithms.spec import MethodSpec, Share, TrainingSet, by_name
 from labelnoise.methods.algorithms.supervised import Supervised
@@ -236,7 +237,7 @@ def _published_settings(chosen: Settings) -> Settings:
         return schedule | variant | {"warmup_epochs": 1, "lambda_u": 0}
     if not data.startswith("cifar"):
         return {}
-    name, _, rate = noise.partition(":")
+    name, rate = split_name(noise)
     percent = round(100 * float(rate)) if rate.replace(".", "", 1).isdecimal() else 50
     asymmetric = name in ("cifar10-pairs", "cifar100-superclasses", "cifar100-blocks", "pairflip")
     settings = {"epochs": 300, "milestones": (150,), "batch_size": 64, "mixup_alpha": 4.0}

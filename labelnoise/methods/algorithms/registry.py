@@ -5,6 +5,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+from labelnoise.core.names import parameters_of, split_name
 from labelnoise.core.registries import gather
 from labelnoise.methods.algorithms.spec import MethodSpec
 from labelnoise.methods.algorithms.supervised import method_of
@@ -21,9 +22,9 @@ def find_method(method: Any) -> MethodSpec:
     if isinstance(method, MethodSpec):
         return method
     text = method if isinstance(method, str) else ""
-    name, _, written = (part.strip() for part in text.partition(":"))
+    name, written = split_name(text)
     if spec := _ALGORITHMS.get(name.lower()):
-        return spec.with_parameters(_assignments(name, written))
+        return spec.with_parameters(parameters_of(name, written))
     try:
         spec = method_of(find_loss(method))
     except UnknownLossError:
@@ -52,16 +53,3 @@ def split_names(text: str) -> list[str]:
         else:
             names.append(part)
     return [name.strip() for name in names if name.strip()]
-
-
-def _assignments(name: str, written: str) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for assignment in filter(str.strip, written.split(",")):
-        key, equals, value = (part.strip() for part in assignment.partition("="))
-        if not equals or key in values:
-            raise ValueError(
-                f"{name} cannot take {assignment.strip()!r:.40}. Write each parameter once, as in "
-                f"{name}:KEY=VALUE,KEY=VALUE."
-            )
-        values[key] = value
-    return values

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.names import split_name
 from labelnoise.core.records import Settings
 from labelnoise.methods.algorithms.spec import MethodSpec, TrainingSet, by_name
 from labelnoise.methods.losses.per_example import PerExampleLoss
@@ -133,9 +134,7 @@ def _on_cifar100(weights: tuple[float, float], chosen: Settings) -> Settings:
 
 def method_of(loss: Loss) -> MethodSpec:
     """Plain training on any loss."""
-    weights = (
-        None if loss.function is not None else _CIFAR100_WEIGHTS.get(loss.name.partition(":")[0])
-    )
+    weights = None if loss.function is not None else _CIFAR100_WEIGHTS.get(split_name(loss.name)[0])
     return MethodSpec(
         loss.name,
         partial(_on_loss, loss),

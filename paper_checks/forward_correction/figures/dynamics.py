@@ -12,7 +12,7 @@ from labelnoise.core.plots import (
     panels,
     plain_log_axis,
 )
-from labelnoise.paper_checks.study_results import EscapeStudy, SimplexStudy
+from labelnoise.paper_checks.forward_correction.results import EscapeStudy, SimplexStudy
 
 _CORNERS = np.array([[0.5, np.sqrt(3) / 2], [0, 0], [1, 0]])
 _DEAD = 0.02

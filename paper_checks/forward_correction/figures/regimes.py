@@ -9,8 +9,6 @@ from labelnoise.core.plots import (
     BLUE,
     GREEN,
     GREY,
-    METHOD_COLOURS,
-    METHOD_MARKERS,
     PURPLE,
     VERMILION,
     Plot,
@@ -19,7 +17,7 @@ from labelnoise.core.plots import (
     panels,
     plain_log_axis,
 )
-from labelnoise.paper_checks.study_results import (
+from labelnoise.paper_checks.forward_correction.results import (
     BridgeCurve,
     BridgeStudy,
     GainLossStudy,
@@ -27,6 +25,8 @@ from labelnoise.paper_checks.study_results import (
     RatePanel,
 )
 
+METHOD_COLOURS = {"nc": VERMILION, "fc": BLUE}
+METHOD_MARKERS = {"nc": "s", "fc": "o"}
 _SCORES = {"accuracy": "Accuracy", "ece": "ECE"}
 
 

@@ -14,7 +14,7 @@ from labelnoise.core.plots import (
     panels,
     plain_log_axis,
 )
-from labelnoise.paper_checks.study_results import (
+from labelnoise.paper_checks.ndx.results import (
     BiasStudy,
     CalibrationStudy,
     LeadStudy,

@@ -1,4 +1,4 @@
-"""Figures of a study that runs one table under many protocols."""
+"""How the paper's tables depend on their protocol, and which settings a search chooses."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,7 +16,15 @@ from labelnoise.core.plots import (
     panels,
     short_label,
 )
-from labelnoise.experiments.suites.results import Estimate, ProtocolResult, Sensitivity
+from labelnoise.experiments.suites.results import Estimate, SuiteResult, describe, shown
+from labelnoise.paper_checks.ndx.results import (
+    Choices,
+    ProtocolResult,
+    Sensitivity,
+    choices_of,
+    sensitivity_of,
+)
+from labelnoise.paper_checks.paper import Section
 
 _SELECTIONS = {
     "noisy": "Chosen on noisy validation labels",
@@ -31,9 +39,58 @@ _RULES = {
 _APART = 0.16
 
 
-def sensitivity_plots(study: Sensitivity) -> Iterator[Plot]:
-    yield _distances(study)
-    yield _rows(study)
+def sections(result: SuiteResult) -> Iterator[Section]:
+    if study := sensitivity_of(result):
+        yield _closest_protocol(study)
+    if table := choices_of(result):
+        yield Section(map(choices, [table]))
+
+
+def _closest_protocol(study: Sensitivity) -> Section:
+    ours, closest = study.protocols[study.ours], study.protocols[0]
+    lead = [
+        f"{name} protocol ({describe(each.levels)}) is {shown(each.distance)} points from the "
+        "published cells."
+        for name, each in (("Our", ours), ("The closest", closest))
+    ]
+    lead.append(
+        "If the published numbers were three trials of that protocol, each on its own split, about "
+        f"{closest.by_chance:.1f} would remain. The rows' accuracies are under our protocol."
+    )
+    tables = {
+        "Ours, each single change to it, and the closest": [
+            ours,
+            *study.one_step_from_ours,
+            closest,
+        ],
+        f"All {len(study.protocols)} protocols": study.protocols,
+    }
+    return Section(
+        (draw(study) for draw in (_distances, _rows)),
+        "Which protocol comes closest",
+        lead,
+        {caption: _table(study, listed) for caption, listed in tables.items()},
+        "Selection names the labels that choose a candidate: noisy or clean validation labels, or "
+        "the test labels. An untuned method has the learning rate 0.01 alone. Distance is the root "
+        f"mean square gap over {study.cells} cells, less the scatter of our own means. Its 95% "
+        "interval is a jackknife over our trials, uncorrected for the number of protocols.",
+    )
+
+
+def _table(study: Sensitivity, protocols: Sequence[ProtocolResult]) -> list[list[str]]:
+    methods = [name for name in ("Normal", "NDX (NN)", "NDX (GBM)") if name in study.published]
+    header = ["Selection", "Untuned", "Splice", "Boosting", "Distance", "Behind the closest"]
+    rows = [
+        [
+            *each.levels.values(),
+            shown(each.distance),
+            "" if each is study.protocols[0] else shown(each.behind, "+.1f"),
+            *(shown(each.means[method]).partition(" ")[0] for method in methods),
+        ]
+        for each in protocols
+    ]
+    published = [f"{study.published[method]:.1f}" for method in methods]
+    return [header + methods, *rows, ["Published", *[""] * (len(header) - 1), *published]]
 
 
 def _distances(study: Sensitivity) -> Plot:
@@ -86,3 +143,28 @@ def _points(axes: Any, estimates: Sequence[Estimate], heights: Any, **style: Any
     mean, low, high = np.array([(e.mean, e.low, e.high) for e in estimates], float).reshape(-1, 3).T
     sides = np.nan_to_num([mean - low, high - mean])
     axes.errorbar(mean, heights, xerr=sides, linestyle="none", elinewidth=1, **style)
+
+
+def choices(table: Choices) -> Plot:
+    lambdas = list(dict.fromkeys(pair.lam for pair in table.pairs))
+    betas = list(dict.fromkeys(pair.beta for pair in table.pairs))
+    figure, grid = panels(1, 2, 3.6)
+    titles = {
+        "count": f"Ours, of {table.runs} runs",
+        "published": f"Published, of {table.published_runs}",
+    }
+    for axes, (key, title) in zip(grid[0], titles.items(), strict=True):
+        counts = np.zeros((len(lambdas), len(betas)))
+        for pair in table.pairs:
+            if count := getattr(pair, key):
+                down, across = lambdas.index(pair.lam), betas.index(pair.beta)
+                counts[down, across] = count
+                axes.text(across, down, count, ha="center", va="center")
+        axes.imshow(counts, cmap="Blues", vmin=0, vmax=2 * max(counts.max(), 1), aspect="auto")
+        axes.set_xticks(range(len(betas)), [f"{beta:g}" for beta in betas])
+        axes.set_yticks(range(len(lambdas)), [f"{lam:g}" for lam in lambdas])
+        axes.set(title=title, xlabel="β", ylabel="λ")
+        axes.grid(False)
+    return Plot(
+        "choices", figure, "How often each pair was chosen. The paper lists only its most frequent."
+    )

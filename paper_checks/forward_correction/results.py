@@ -1,10 +1,10 @@
-"""What each study found: the numbers behind one figure of the report."""
+"""What this paper's studies found, and what its suites store beside their findings."""
 
 from pydantic import ConfigDict
 
 from labelnoise.core.intervals import Interval
 from labelnoise.core.records import Record
-from labelnoise.experiments.suites.results import SuiteResult
+from labelnoise.experiments.suites.results import AgainstTheory
 from labelnoise.theory.repeated_labels import BridgePoint, Scheme
 
 Vector = list[float]
@@ -113,95 +113,28 @@ class BridgeStudy(Record):
     annotators_needed: dict[str, AnnotatorsNeeded]
 
 
-class LossCurves(Record):
-    lam: float
-    beta: float
-    pole: float | None
-    equation_4: Vector
-    equation_5: Vector
-    gradient: Vector
-    detached_gradient: Vector
+class EscapeTimes(Record):
+    """For each tenth of the tracked examples: their margin, and the quartiles of their waits."""
+
+    margins: list[float]
+    wait_quartiles: list[tuple[float | None, float | None, float | None]]
+    examples: int
+    never_left: int
 
 
-class LossShapeStudy(Record):
-    """`poles` has the margin of equation 4's pole for each β."""
+class NeverMemorized(Record):
+    """The wrong labels left at the last epoch, and the race's predictions from the first part."""
 
-    margins: Vector
-    pairs: list[LossCurves]
-    poles: dict[int, float]
-
-
-class Certified(Record):
-    calibrated: bool | None
-    reason: str
+    noise_rate: float
+    weight_decay: float
+    measured: Interval
+    from_a_tenth: float
+    from_a_third: float
 
 
-class GridPair(Record):
-    lam: float
-    beta: int
-    certificate: Certified
-    threshold: float
-    chosen: bool
+def escapes_of(place: AgainstTheory) -> EscapeTimes | None:
+    return place.own("escapes", EscapeTimes | None)
 
 
-class CalibrationStudy(Record):
-    """`headline` goes on the report's first screen."""
-
-    lambdas: Vector
-    betas: Vector
-    thresholds: Matrix
-    pairs: list[GridPair]
-    headline: str | None = None
-
-
-class BiasStudy(Record):
-    """`biases` go by noise, and then by loss."""
-
-    draws: int
-    biases: dict[str, dict[str, Interval]]
-
-
-class Lead(Record):
-    accuracy: Interval
-    lead: Interval
-
-
-class WorldLeads(Record):
-    """The first of the `methods` is the one that the leads are over."""
-
-    flipped: float
-    methods: dict[str, Lead]
-
-
-class TrainingSettings(Record):
-    seeds: int
-    train_size: int
-    epochs: int
-    warm_up: int
-
-
-class LeadStudy(Record):
-    settings: TrainingSettings
-    noises: dict[str, WorldLeads]
-
-
-class Studies(Record):
-    """Those that a verification ran or read. One that has no field here is kept as plain JSON."""
-
-    model_config = ConfigDict(extra="allow")
-
-    noise_rates: NoiseRateStudy | None = None
-    gain_loss: GainLossStudy | None = None
-    simplex: SimplexStudy | None = None
-    escape: EscapeStudy | None = None
-    bridge: BridgeStudy | None = None
-    digits: SuiteResult | None = None
-    ndx_loss: LossShapeStudy | None = None
-    ndx_calibration: CalibrationStudy | None = None
-    ndx_bias: BiasStudy | None = None
-    ndx_premise: LeadStudy | None = None
-    ndx_classes: LeadStudy | None = None
-
-    @property
-    def by_name(self) -> dict[str, Record]:
-        return {name: study for name, study in self if study is not None}
+def never_memorized_of(place: AgainstTheory) -> list[NeverMemorized]:
+    return place.own("never_memorized", list[NeverMemorized] | None) or []
