@@ -98,3 +98,17 @@ def test_replayed_runs_reuse_each_others_code_however_many_shapes_they_have(shap
         assert torch.equal(compiler.train(network, inputs), network(inputs))
         assert compiler.compiled
     assert shapes_compiled == [(2, width) for width in widths]
+
+
+def test_compiled_scoring_that_differs_from_plain_is_given_up(compile_with):
+    def doubling(graph, inputs):
+        return lambda *arguments: [2 * each for each in graph(*arguments)]
+
+    torch.compiler.reset()
+    compile_with(doubling)
+    compiler, network = Compiler(replace(COMPILED, replay=True)), nn.Linear(2, 2).eval()
+    inputs = torch.ones(2, 2)
+    with torch.no_grad(), pytest.warns(NotCompiledWarning, match="differ"):
+        found = [compiler.infer(network, inputs) for _ in range(2)]
+    torch.compiler.reset()
+    assert all(torch.equal(each, network(inputs)) for each in found)

@@ -172,6 +172,19 @@ def test_a_faulty_replay_warns_once_and_changes_no_result(method, reason):
     assert_same(replayed, trained(method(DATA), replay=False))
 
 
+def test_a_fault_that_shows_only_in_a_later_recording_is_caught(monkeypatch):
+    record, recordings = ImitatedGraphs.record, []
+
+    def spoilt_the_third_time(graphs, work):
+        replay, loss = record(graphs, work)
+        recordings.append(loss)
+        return (lambda: None) if len(recordings) == 3 else replay, loss
+
+    monkeypatch.setattr(ImitatedGraphs, "record", spoilt_the_third_time)
+    with pytest.warns(NotReplayedWarning, match="differs"):
+        assert_same(*(trained(Supervised(DATA), replay) for replay in (True, False)))
+
+
 def test_without_the_comparison_that_fault_would_change_the_result(monkeypatch):
     monkeypatch.setattr(steps, "_CHECKED_REPLAYS", 0)
     with pytest.raises(AssertionError):

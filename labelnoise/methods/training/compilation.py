@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from labelnoise.methods.training.devices import Backend
 
+# Fused kernels round to bfloat16 less often, which moves the logits by about a hundredth.
+_SCORING_TOLERANCE = 0.1
 _ANY_NUMBER_OF_SHAPES = {"recompile_limit": 10**6, "accumulated_recompile_limit": 10**6}
 
 
@@ -23,7 +25,7 @@ class Compiler:
         self._enabled, self._replayed = backend.compile, backend.replay
         # Where whole steps cannot be recorded, torch at least records the network's passes.
         self._own_graphs = backend.device.type == "cuda" and not backend.replay
-        self._largest_batch = 0
+        self._largest_batch, self._scoring_checked = 0, False
         self._forward: Callable[[nn.Module, Tensor], tuple[bool, Tensor]] | None = None
 
     def train(self, network: nn.Module, inputs: Tensor) -> Tensor:
@@ -32,8 +34,19 @@ class Compiler:
         return self._run(network, inputs) if len(inputs) == self._largest_batch else network(inputs)
 
     def infer(self, network: nn.Module, inputs: Tensor) -> Tensor:
-        """Compiled only where steps are replayed, since torch's own graphs overwrite outputs."""
-        return self._run(network, inputs) if self._replayed else network(inputs)
+        """Compiled only where steps are replayed, since torch's own graphs overwrite outputs.
+
+        The first such pass in evaluation mode is compared with a plain one.
+        """
+        if not (self._replayed and self._enabled):
+            return network(inputs)
+        logits = self._run(network, inputs)
+        if self._scoring_checked or network.training:
+            return logits
+        self._scoring_checked, plain = True, network(inputs)
+        if (logits - plain).float().norm() > _SCORING_TOLERANCE * plain.float().norm():
+            self._give_up("its outputs differ from the plain network's")
+        return plain
 
     def begin_step(self) -> None:
         """Let a CUDA graph overwrite the outputs of the step before."""

@@ -9,8 +9,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-# A stale batch is only noticed from the second replay on.
+# A stale batch is only noticed from the second replay on, and the third recording is the first
+# that reuses the memory of one that was freed.
 _CHECKED_REPLAYS = 2
+_CHECKED_RECORDINGS = 3
 # The same kernels differ only in the order of their sums. A stale batch is out by about 1.
 _TOLERANCE = 0.05
 
@@ -77,7 +79,7 @@ class CudaGraphs:
 
 class _Recording:
     def __init__(self, step: Step, learner: Learner, graphs: CudaGraphs, device: torch.device):
-        self.kind = step.kind
+        self.replays = 0
         self._slots = [_slot(argument, device) for argument in step.arguments]
         on_slots = Step(step.loss, *self._slots)
         self._replay, self._loss = graphs.record(lambda: learner.take(on_slots))
@@ -89,6 +91,7 @@ class _Recording:
             elif isinstance(argument, float):
                 slot.fill_(argument)
         self._replay()
+        self.replays += 1
         return self._loss
 
 
@@ -102,14 +105,14 @@ class Replayer:
     """Takes the first step of a kind plainly, records the second, and replays that for the rest.
 
     Each epoch records anew. So the learning rate, and whatever else a method changes between
-    epochs, can stay plain Python. The first replays of each kind are compared with plain steps.
+    epochs, can stay plain Python. Each kind's first recordings are compared with plain steps.
     `replayed` says whether there were any, and all of those agreed.
     """
 
     def __init__(self, enabled: bool, device: torch.device) -> None:
         self.replayed = False
         self._device, self._graphs = device, CudaGraphs(device) if enabled else None
-        self._checked: Counter[Hashable] = Counter()
+        self._recordings: Counter[Hashable] = Counter()
         self.begin_epoch()
 
     def begin_epoch(self) -> None:
@@ -123,16 +126,16 @@ class Replayer:
         if (kind := step.kind) != self._previous:
             self._previous, self._recording = kind, None
             return learner.take(step)
-        try:
-            self._recording = self._recording or _Recording(
-                step, learner, self._graphs, self._device
-            )
-        except RuntimeError as error:
-            self._give_up(f"could not be recorded ({str(error).splitlines()[0]:.200})")
-            return learner.take(step)
-        if self._checked[kind] >= _CHECKED_REPLAYS:
+        if self._recording is None:
+            try:
+                self._recording = _Recording(step, learner, self._graphs, self._device)
+            except RuntimeError as error:
+                self._give_up(f"could not be recorded ({str(error).splitlines()[0]:.200})")
+                return learner.take(step)
+            self._recordings[kind] += 1
+        trusted = self._recordings[kind] > _CHECKED_RECORDINGS
+        if trusted or self._recording.replays >= _CHECKED_REPLAYS:
             return self._recording.take(step)
-        self._checked[kind] += 1
         loss, errors = _take_both_ways(step, learner, self._recording)
         self.replayed = True
         if wrong := [name for name, error in errors.items() if error > _TOLERANCE]:
