@@ -9,6 +9,7 @@ import numpy as np
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.names import split_name
+from labelnoise.core.user_modules import globally_seeded
 from labelnoise.simulate.instance_noise import INSTANCE_NOISES, Flips, NoiseInputs
 from labelnoise.simulate.noise import NoisyLabels, inject_noise, parse_noise
 from labelnoise.simulate.sampling import draw_each
@@ -100,7 +101,8 @@ def _by_function(
     function: Callable[..., Any], inputs: NoiseInputs, labels: Array, rng: np.random.Generator
 ) -> NoisyLabels:
     features = inputs.features()
-    draws = [function(features, labels.copy(), rng) for _ in range(inputs.repeats)]
+    with globally_seeded(inputs.seed):
+        draws = [function(features, labels.copy(), rng) for _ in range(inputs.repeats)]
     if isinstance(draws[0], NoisyLabels) and inputs.repeats == 1:
         return draws[0]
     noisy = np.column_stack([as_labels(getattr(d, "labels", d), inputs.classes) for d in draws])

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from labelnoise.api.views import RunView
 from labelnoise.core.arrays import Array, as_tensor, warn_if_reordered
-from labelnoise.datasets.arrays import is_torch_data, read_torch_data
 from labelnoise.datasets.base import Split
+from labelnoise.datasets.torch_data import is_torch_data, read_torch_data
 from labelnoise.experiments.labelling import Examples, LabelledData
 from labelnoise.experiments.loss_lines import loss_called, with_loss_line
 from labelnoise.experiments.monitoring import Monitor, NoisyValidation
@@ -165,14 +165,15 @@ class Recorder(RunView):
         config = {"data": "your data", "noise": noise, "method": self._method, "seed": 0}
         record = self._monitor.new_record(config)
         record = with_loss_line(record, self._loss, self._monitor)
-        record = record.changed(loss_floor=self._train_loss.floor(), status="finished")
+        record = record.changed(
+            loss_floor=self._train_loss.floor(), status="finished", given_T=self._T is not None
+        )
         return Run(record=record, history=self._history)
 
 
 def _read(part: Any, name: str) -> Split:
     if is_torch_data(part):
-        with torch.random.fork_rng(devices=[]):
-            part = read_torch_data(part)
+        part = read_torch_data(part)
     if not isinstance(part, tuple | list) or len(part) != 2:
         raise ValueError(f"{name} must be (x, labels), or a torch Dataset or DataLoader of them.")
     warn_if_reordered(x=part[0], labels=part[1])

@@ -65,6 +65,12 @@ def train(
     """
     named = {"data": data, "model": model, "method": method, "noise": noise}
     settings, options = read_arguments(named | {"epochs": epochs, "seed": seed} | settings)
+    for name in ("scheduler", "runs_per_gpu"):
+        if getattr(options, name) is not None:
+            raise ValueError(
+                f"{name} says how the runs of compare are shared out, and train has only one. "
+                "Leave it out. To lower the learning rate, set milestones."
+            )
     setup = resolve(settings, options.preset)
     with output_folder(out) as folder, options.executing() as execution:
         try:

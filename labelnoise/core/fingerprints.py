@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import site
 import sys
+import sysconfig
 import uuid
 from collections.abc import Iterator
 from functools import cache
@@ -18,7 +19,11 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-_INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
+LIBRARY_FOLDERS = (
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    sysconfig.get_path("stdlib"),
+)
 # What Python adds to a class, or fills in later, and that has no bearing on what it does.
 _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__"}
 _BOOKKEEPING |= {"__annotations__", "__dataclass_fields__", "__weakref__", "_abc_impl"}
@@ -71,7 +76,7 @@ def _parts(value: Any) -> Any:
     if isinstance(value, ModuleType):
         return [value.__name__]
     if isinstance(value, type):
-        if _is_installed(value.__module__):
+        if is_installed(value.__module__):
             return value.__module__, value.__qualname__
         own = {name: each for name, each in vars(value).items() if name not in _BOOKKEEPING}
         return value.__qualname__, value.__bases__, own
@@ -87,7 +92,7 @@ def _parts(value: Any) -> Any:
 
 def _function_parts(function: FunctionType) -> Any:
     code, closure = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
-    if _is_installed(function.__globals__.get("__name__")):
+    if is_installed(function.__globals__.get("__name__")):
         # A library's decorator or factory holds what the user gave it in its closure.
         return function.__module__, code.co_qualname, closure
     named = [each for each in _instructions(code) if each.opcode in dis.hasname]
@@ -117,17 +122,16 @@ def _entries(namespace: dict[str, Any], names: list[str]) -> dict[str, Any]:
 
 
 def _is_own_module(value: Any) -> TypeGuard[ModuleType]:
-    return isinstance(value, ModuleType) and not _is_installed(value.__name__)
+    return isinstance(value, ModuleType) and not is_installed(value.__name__)
 
 
-@cache
-def _is_installed(module: str | None) -> bool:
+def is_installed(module: str | None) -> bool:
     """Whether it is part of Python, of labelnoise or of another installed library."""
     package = str(module).partition(".")[0]
     if package == "labelnoise" or package in sys.stdlib_module_names:
         return True
     file = getattr(sys.modules.get(package), "__file__", None)
-    return package != "__main__" and str(file).startswith(_INSTALLED)
+    return package != "__main__" and str(file).startswith(LIBRARY_FOLDERS)
 
 
 def path_fingerprint(path: Path) -> str:

@@ -1,16 +1,22 @@
 """A user's own Python, which runs only when they name it: as module:name, or with --load."""
 
 import importlib
+import pkgutil
+import random
 import runpy
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
+
+from labelnoise.core.fingerprints import LIBRARY_FOLDERS, is_installed
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ def _load(source: str) -> Any:
     if is_file and not path.is_file():
         raise ValueError(f"{source} does not exist. Check the path.")
     try:
-        with _importing_from(path.parent if is_file else Path()):
+        with _importing_from(path.parent if is_file else Path(), afresh=is_file):
             if is_file:
                 return SimpleNamespace(**runpy.run_path(str(path), run_name=f"_own_{path.stem}"))
             return importlib.import_module(source)
@@ -65,11 +71,46 @@ def _load(source: str) -> Any:
 
 
 @contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Last on the path, so that a user's file cannot hide a library that is yet to be imported."""
-    entry = str(folder.resolve())
-    sys.path.append(entry)
+def _importing_from(folder: Path, afresh: bool) -> Iterator[None]:
+    """The folder comes after the libraries, which it must not hide, and before other folders.
+
+    With `afresh`, the modules that it holds are read as they are now, and forgotten afterwards.
+    So two files never get each other's helper of the same name.
+    """
+    folder, path, writes = folder.resolve(), sys.path[:], sys.dont_write_bytecode
+    held = {each.name for each in pkgutil.iter_modules([str(folder)])} if afresh else set()
+
+    def take_out() -> dict[str, Any]:
+        names = [name for name in sys.modules if name.partition(".")[0] in held - {"__main__"}]
+        own = [name for name in names if not is_installed(name)]
+        return {name: sys.modules.pop(name) for name in own}
+
+    libraries = [entry for entry in path if entry.startswith(LIBRARY_FOLDERS)]
+    sys.path[:] = [*libraries, str(folder), *(each for each in path if each not in libraries)]
+    # A cached file is trusted if its size and its second are the source's, which an edit may keep.
+    sys.dont_write_bytecode, earlier = True, take_out()
+    importlib.invalidate_caches()
     try:
         yield
     finally:
-        sys.path.remove(entry)
+        added = [entry for entry in sys.path if entry not in (*path, str(folder))]
+        sys.path[:], sys.dont_write_bytecode = path + added, writes
+        take_out()
+        sys.modules.update(earlier)
+
+
+@contextmanager
+def globally_seeded(seed: int) -> Iterator[None]:
+    """A user's function may draw from the global generators. They are put back afterwards."""
+    torch = sys.modules.get("torch")
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]) if torch else nullcontext():
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch:
+            torch.default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])  # noqa: NPY002

@@ -1,21 +1,19 @@
 """A user's data in memory: arrays, tensors, data frames or torch Datasets."""
 
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch.utils.data import DataLoader, IterableDataset, default_collate
-from torch.utils.data import Dataset as TorchDataset
 
 from labelnoise.core.arrays import Array, as_array, is_tensor, standardized, warn_if_reordered
 from labelnoise.datasets.base import Dataset, Split, Table, hold_out_test
+from labelnoise.datasets.torch_data import is_torch_data, read_torch_data
 from labelnoise.methods.tabular.tables import TableEncoder, is_categorical
 from labelnoise.methods.training.inputs import InMemory
 from labelnoise.theory.transition import MAX_CLASSES
 
-MAX_BYTES = 8 * 2**30
+IGNORED_LABEL = -100
 
 _FORMS = (
     "a name, a path, (x, y), (x_train, y_train, x_test, y_test), or a pair of torch Datasets for "
@@ -50,33 +48,6 @@ def dataset_of(data: Any) -> Dataset | Table:
         as_part(x, y, f"x{s}", f"y{s}") for x, y, s in zip(inputs, labels, suffixes, strict=True)
     ]
     return assemble(parts, notes)
-
-
-def is_torch_data(data: Any) -> bool:
-    return isinstance(data, TorchDataset | DataLoader)
-
-
-def read_torch_data(data: Any) -> tuple[Any, Any]:
-    """The inputs and labels of a Dataset, or of a DataLoader's Dataset, in its own order."""
-    dataset = data.dataset if isinstance(data, DataLoader) else data
-    if isinstance(dataset, IterableDataset) or not isinstance(dataset, Sized) or not len(dataset):
-        raise ValueError("The Dataset is empty or has no length. Pass one that can be indexed.")
-    first = dataset[0]  # type: ignore[index]
-    if not isinstance(first, tuple | list) or len(first) < 2 or not hasattr(first[0], "nbytes"):
-        raise ValueError(
-            f"The Dataset's first item is {first!r:.60}, but each must be (input, label), with a "
-            "tensor or an array as the input."
-        )
-    if first[0].nbytes * len(dataset) > MAX_BYTES:
-        raise ValueError(
-            f"The Dataset takes more than {MAX_BYTES >> 30} GiB in memory. Use a Subset of it, or "
-            "a folder of images."
-        )
-    try:
-        inputs, labels = default_collate([dataset[i][:2] for i in range(len(dataset))])  # type: ignore[index]
-    except RuntimeError as error:
-        raise ValueError(f"The Dataset's items must all have one shape, but {error}.") from None
-    return inputs, labels
 
 
 def as_part(x: Any, y: Any, x_name: str = "x", y_name: str = "y") -> tuple[InMemory, Array]:
@@ -137,12 +108,31 @@ def assemble(parts: list[tuple[InMemory, Array]], notes: tuple[str, ...] = ()) -
     """From the training part and, if there is one, the test part."""
     if parts[0][0].shape != parts[-1][0].shape:
         raise ValueError("the training and test inputs differ in shape. Make them the same.")
+    if ignored := sum(int(np.sum(names == IGNORED_LABEL)) for _, names in parts):
+        kept = [np.flatnonzero(names != IGNORED_LABEL) for _, names in parts]
+        parts = [
+            (x.subset(rows), names[rows]) for (x, names), rows in zip(parts, kept, strict=True)
+        ]
+        notes += (f"{ignored:,} rows with the label {IGNORED_LABEL} are left out, as in torch.",)
+    if not all(len(names) for _, names in parts):
+        raise ValueError(f"every label of one part is {IGNORED_LABEL}, so nothing is left of it.")
+    _check_named_alike(np.unique(parts[0][1]), np.unique(parts[-1][1]))
     classes = _classes(np.concatenate([names for _, names in parts]))
     splits = [Split(x, classes.searchsorted(names.astype(classes.dtype))) for x, names in parts]
     if len(splits) == 2:
         return Dataset(splits[0], splits[1], _named(classes), notes)
     note = "There is no test set, so a fifth of the rows are held out as one."
     return Dataset(*hold_out_test(splits[0]), _named(classes), (*notes, note))
+
+
+def _check_named_alike(train: Array, test: Array) -> None:
+    numbered = train.dtype.kind == test.dtype.kind == "i" and len(train) == len(test) > 1
+    shifted = numbered and train[0] != test[0] and np.ptp(train - test) == 0
+    if shifted or not set(map(str, train)) & set(map(str, test)):
+        raise ValueError(
+            f"the training labels run from {train[0]} to {train[-1]}, and the test labels from "
+            f"{test[0]} to {test[-1]}. Name the classes the same way in both."
+        )
 
 
 def _classes(names: Array) -> Array:

@@ -10,6 +10,7 @@ from labelnoise.theory.transition import MAX_CLASSES
 
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 _TEST_FOLDERS = ("test", "val", "valid", "validation")
+_UNLABELLED_FOLDERS = ("unlabeled", "unlabelled", "unsup")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -41,8 +42,11 @@ def _find_splits(root: Path) -> tuple[Path, Path | None, tuple[str, ...]]:
     """The training folder, the test folder if there is one, and the classes."""
     parts = {folder.name.lower(): folder for folder in _subfolders(root)}
     test_folder = next((parts[name] for name in _TEST_FOLDERS if name in parts), None)
-    # A lone folder called "train" among others is a class, as in a set of vehicles.
-    has_splits = "train" in parts and parts.keys() <= {"train", *_TEST_FOLDERS}
+    # Among others, a folder called "train" may be a class, as in a set of vehicles.
+    has_splits = "train" in parts and (
+        parts.keys() <= {"train", *_TEST_FOLDERS, *_UNLABELLED_FOLDERS}
+        or (test_folder is not None and len(_subfolders(parts["train"])) > 1)
+    )
     train_folder = parts["train"] if has_splits else root
     classes = tuple(folder.name for folder in _subfolders(train_folder))
     if not 2 <= len(classes) <= MAX_CLASSES:

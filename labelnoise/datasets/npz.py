@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from labelnoise.core.arrays import Array
-from labelnoise.datasets.arrays import MAX_BYTES, as_part, assemble, check_finite
+from labelnoise.datasets.arrays import as_part, assemble, check_finite
 from labelnoise.datasets.base import Dataset
+from labelnoise.datasets.torch_data import MAX_BYTES
 from labelnoise.methods.training.inputs import InMemory
 
 _INPUT_WORDS = ("x", "images", "features", "data")
 _LABEL_WORDS = ("y", "labels", "target")
+_ABOUT_ONE, _ANOTHER_SCALE = 1.001, 16
 
 
 def load_npz(path: Path) -> Dataset:
@@ -47,7 +49,18 @@ def _as_dataset(arrays: dict[str, Array]) -> Dataset:
             f"it holds {', '.join(arrays) or 'nothing'}, but it needs x and y, or x_train, "
             "y_train, x_test and y_test."
         )
-    return assemble(parts)
+    return assemble(_on_a_scale_of_255(parts))
+
+
+def _on_a_scale_of_255(parts: list[tuple[InMemory, Array]]) -> list[tuple[InMemory, Array]]:
+    """Images of floats from 0 to 1 are scaled up. Parts of like brightness are treated alike."""
+    brightest = [float(inputs.values.max()) for inputs, _ in parts]
+    if max(brightest) < _ANOTHER_SCALE * min(brightest):
+        brightest = [min(brightest)] * len(parts)
+    for (inputs, _), most in zip(parts, brightest, strict=True):
+        if inputs.values.ndim > 2 and inputs.values.is_floating_point() and most <= _ABOUT_ONE:
+            inputs.values.mul_(255)
+    return parts
 
 
 def _find_part(arrays: dict[str, Array], split: str) -> tuple[InMemory, Array] | None:
@@ -65,7 +78,7 @@ def _find_part(arrays: dict[str, Array], split: str) -> tuple[InMemory, Array] |
 
 
 def _as_inputs(values: Array, name: str) -> Array:
-    """Feature vectors as float32, or images channels first on a scale of 0 to 255."""
+    """Feature vectors as float32, or images channels first."""
     if values.dtype.kind not in "buif" or not 2 <= values.ndim <= 4 or not values.size:
         raise ValueError(f"{name} must be numbers of shape N x D, N x H x W or N x H x W x C.")
     check_finite(values, name)
@@ -79,6 +92,4 @@ def _as_inputs(values: Array, name: str) -> Array:
         raise ValueError(
             f"{name} has shape {values.shape}, so its axis of 1 to 4 channels is unclear."
         )
-    if values.dtype == np.uint8:
-        return values
-    return values.astype(np.float32) * np.float32(255 if values.max() <= 1 else 1)
+    return values if values.dtype == np.uint8 else values.astype(np.float32)

@@ -26,7 +26,20 @@ def load_dataset(name: str, folders: DataFolders, image_size: int) -> Dataset | 
     else:
         path = Path(source).expanduser()
         whole = load_image_folder(path, image_size) if path.is_dir() else load_npz(path)
+        pair = pair and _by_name(pair, whole.classes, source)
     return whole.pair(pair, source) if pair else whole
+
+
+def _by_name(pair: tuple[int, int], classes: tuple[str, ...], source: str) -> tuple[int, int]:
+    """Where a user's classes are numbers, a pair gives those numbers and not their places."""
+    if not all(name.removeprefix("-").isdecimal() for name in classes):
+        return pair
+    numbers = list(map(int, classes))
+    if missing := set(pair) - set(numbers):
+        raise ValueError(
+            f"{source} has no class {min(missing)}. Give two of {', '.join(classes):.100}."
+        )
+    return numbers.index(pair[0]), numbers.index(pair[1])
 
 
 def split_pair(name: str) -> tuple[str, tuple[int, int] | None]:

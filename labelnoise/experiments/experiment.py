@@ -89,6 +89,7 @@ class Experiment:
             notes=notes,
             estimated_transition=None if self.estimate is None else self.estimate.tolist(),
             loss_floor=self._train_loss.floor(),
+            given_T=self.method.corrects,
         )
         loss = loss_trained_by(self.method, self._parameters)
         return with_loss_line(record, loss, self.monitor, self._matrices)

@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from labelnoise.core.fingerprints import path_fingerprint
 from labelnoise.core.progress import Progress, silent
 from labelnoise.datasets.folders import cache_folder
 from labelnoise.methods.training.devices import Backend
@@ -30,7 +31,7 @@ def frozen_features(
     so stopped work goes on where it was and a changed image or encoder is never served stale.
     """
     check_encodable(inputs.shape)
-    network, weights_hash = _load(encoder, image_size, backend)
+    network, weights_hash = _load(encoder, image_size, backend, encoder_fingerprint(encoder))
     settings = f"{weights_hash} {image_size} {backend.precision} {inputs.shape}".encode()
     chunks = []
     for number, images in enumerate(inputs.batches(np.arange(len(inputs)), _CHUNK)):
@@ -47,11 +48,19 @@ def frozen_features(
     return InMemory(torch.cat(chunks))
 
 
+def encoder_fingerprint(encoder: str | None) -> str | None:
+    """Of the files of an encoder that is a folder, which its owner may change."""
+    is_folder = encoder and (folder := Path(encoder).expanduser()).is_dir()
+    return path_fingerprint(folder) if is_folder else None
+
+
 @cache
-def _load(encoder: str, image_size: int, backend: Backend) -> tuple[PretrainedEncoder, str]:
+def _load(
+    encoder: str, image_size: int, backend: Backend, _version: str | None
+) -> tuple[PretrainedEncoder, str]:
     network = PretrainedEncoder(encoder, image_size)
     digest = hashlib.sha256()
-    for weights in network.parameters():
+    for weights in network.state_dict().values():
         digest.update(weights.detach().float().numpy().tobytes())
     return backend.place(network).eval(), digest.hexdigest()
 

@@ -90,7 +90,10 @@ class Slice(Machine):
 
 
 class RunRecord(Record):
-    """`fingerprints` identify the user's own objects and files, by the setting that names them."""
+    """`fingerprints` identify the user's own objects and files, by the setting that names them.
+
+    `given_T` says whether the method had a transition matrix. Earlier releases did not store it.
+    """
 
     config: Settings
     origins: dict[str, str]
@@ -104,6 +107,7 @@ class RunRecord(Record):
     status: Literal["running", "paused", "diverged", "finished"]
     escapes: dict[str, list[int] | list[float]]
     fingerprints: dict[str, str] = Field(default_factory=dict)
+    given_T: bool | None = None
 
     def check_same_as(self, fingerprints: dict[str, str], place: object) -> None:
         """A run that predates a fingerprint has none to differ."""
@@ -152,8 +156,11 @@ class Run(Record):
 
     @property
     def chosen_epoch(self) -> Metrics | None:
-        """The one that held-out noisy labels choose: through T if it is known, or as they are."""
-        for score in ("validation_clean_estimate", "validation_noisy_accuracy"):
+        """The one that held-out noisy labels choose: through T, only if the method was given it."""
+        given_T = self.record.given_T
+        if given_T is None:
+            given_T = str(self.record.config.get("method")).startswith(("forward", "backward"))
+        for score in ("validation_clean_estimate",) * given_T + ("validation_noisy_accuracy",):
             if self.history and all(epoch.get(score) is not None for epoch in self.history):
                 return max(self.history, key=itemgetter(score))
         return None

@@ -12,6 +12,7 @@ from labelnoise.experiments.config import RunConfig
 from labelnoise.experiments.execution.hardware import torch_threads
 from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.experiment import Experiment
+from labelnoise.experiments.features import encoder_fingerprint
 from labelnoise.experiments.run_records import (
     METRICS_FILE,
     RECORD_FILE,
@@ -86,8 +87,9 @@ def resume(setup: Setup, folder: Path, execution: Execution) -> Experiment:
 
 
 def fingerprints_of(setup: Setup) -> dict[str, str]:
-    path = setup.data_path
-    return setup.fingerprints | ({"data": path_fingerprint(path)} if path else {})
+    path, encoder = setup.data_path, encoder_fingerprint(setup.config.encoder)
+    files = {"data": path and path_fingerprint(path), "encoder": encoder}
+    return setup.fingerprints | {name: found for name, found in files.items() if found}
 
 
 def _stored_record(folder: Path, setup: Setup) -> RunRecord | None:

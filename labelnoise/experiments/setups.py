@@ -139,13 +139,14 @@ def _load_published(name: str, folders: DataFolders, size: int, *roots: object) 
 
 
 def _own_network(model: Own, inputs: Inputs, classes: int) -> nn.Module:
-    """A module is copied, and a function is called. Either is then tried on two examples."""
+    """A copy, even of what a function returns, which may hold a backbone that others use."""
     sample = next(inputs.batches(np.array([0, len(inputs) - 1]), 2)).cpu().contiguous()
     try:
         make = model.value
-        network = deepcopy(make) if isinstance(make, nn.Module) else make(inputs.shape, classes)
+        network = make if isinstance(make, nn.Module) else make(inputs.shape, classes)
         if not isinstance(network, nn.Module):
             raise TypeError(f"it returned {network!r:.40}")
+        network = deepcopy(network)
         with torch.no_grad():
             logits = network.cpu().eval()(sample)
     except Exception as error:  # The user's code may raise anything.

@@ -58,7 +58,7 @@ class TrainingCell(Cell):
     def trial(self, seed: int, results: Sequence[Run]) -> Trial:
         best = min(results, key=lambda run: run.history[-1].get("validation_loss") or 0)
         # The name of a job on a folder of images goes by their sizes, which an edit may keep.
-        if "data" in best.record.fingerprints:
+        if {"data", "encoder"} & best.record.fingerprints.keys():
             best.record.check_same_as(fingerprints_of(self.setups(seed)[0]), "this folder")
         return Trial.of_run(best, list(self.candidates[0]))
 

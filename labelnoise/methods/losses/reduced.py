@@ -64,6 +64,8 @@ class ReducedLoss(nn.Module):
             logits = logits.reshape(-1, classes)
         if soft:
             chances = labels.movedim(class_axis, -1).reshape(-1, classes).to(logits.dtype)
+            if chances.device.type == "cpu":
+                _check_chances(chances.detach())
             losses, ignored = self._expected(logits, chances, index), None
         else:
             losses, ignored = self._at_labels(logits, labels.ravel(), index)
@@ -142,6 +144,11 @@ class ReducedLoss(nn.Module):
                 f"{'' if table is None else 'with this T '}they must be N x {needed} and N, with "
                 "any further axes after those. Soft labels have the logits' shape."
             )
+        if len(shape) == 1 and labels.shape == shape and not labels.is_floating_point():
+            raise ValueError(
+                f"There are {classes} scores and as many whole-number labels, which could be one "
+                "example or several. Give N x K logits: for one score s an example, stack (0, s)."
+            )
         if self.loss.two_classes and classes != 2:
             raise ValueError(
                 f"{self.loss.name} is a loss of the margin between 2 classes, but the logits have "
@@ -168,3 +175,16 @@ class ReducedLoss(nn.Module):
         index = index.long().to(device).ravel()
         entries = shape.numel() // max(len(index), 1)
         return index if entries == 1 else index[:, None].expand(-1, entries).ravel()
+
+
+def _check_chances(chances: Tensor) -> None:
+    """A row of zeros adds nothing, as it does in torch. Half precision rounds the sums coarsely."""
+    sums = chances.sum(dim=1)
+    wrong = (chances < 0).any(dim=1) | ~(((sums - 1).abs() <= 0.02) | (sums == 0))
+    if wrong.any():
+        row = int(wrong.int().argmax())
+        raise ValueError(
+            f"The labels have the logits' shape, so they are read as class probabilities, but row "
+            f"{row} runs from {chances[row].min():g} to {chances[row].max():g} and sums to "
+            f"{sums[row]:g}. Give N x K logits, with N classes or with rows that sum to 1."
+        )
