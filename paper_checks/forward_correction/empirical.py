@@ -71,12 +71,14 @@ class Convergence:
     """How far the training loss is above its floor, and the share of that which it lately shed.
 
     `races` has each seed's, if all of them have stalled in the race between margin and gradient.
+    A run that was `cut_short` has not stalled, since its learning rate may yet fall.
     """
 
     excess: float
     recent_fall: float
     epochs: int
     races: tuple[Race, ...] = ()
+    cut_short: bool = False
 
     @classmethod
     def of(cls, runs: list[Run]) -> "Convergence":
@@ -85,8 +87,10 @@ class Convergence:
         tenth = max(1, len(excess) // 10)
         earlier, last = excess[-2 * tenth :][:tenth].mean(), excess[-tenth:].mean()
         races = tuple(race for run in runs if (race := Race.of(run)) and race.stalled)
-        stalled = races if len(races) == len(runs) and len(excess) >= MIN_EPOCHS else ()
-        return cls(float(excess[-1]), float(1 - last / max(earlier, 1e-12)), len(excess), stalled)
+        cut_short = len(excess) < runs[0].record.config.get("epochs", 0)
+        stalled = len(races) == len(runs) and len(excess) >= MIN_EPOCHS and not cut_short
+        fall = float(1 - last / max(earlier, 1e-12))
+        return cls(float(excess[-1]), fall, len(excess), races * stalled, cut_short)
 
     @property
     def memorized(self) -> bool:
@@ -94,7 +98,7 @@ class Convergence:
 
     @property
     def settled(self) -> bool:
-        flat = self.epochs >= MIN_EPOCHS and self.recent_fall < STALLED
+        flat = self.epochs >= MIN_EPOCHS and self.recent_fall < STALLED and not self.cut_short
         return self.memorized or flat or bool(self.races)
 
     def __str__(self) -> str:
@@ -105,13 +109,9 @@ class Convergence:
                 f"training, {escaped:.1%} of the unfitted examples were fitted, and the margins of "
                 f"the rest grew as {growth:.1f} log t, where more than log t outruns the gradient."
             )
-        state = (
-            ""
-            if self.memorized
-            else " and has stalled"
-            if self.settled
-            else " and is still falling"
-        )
+        state = ", where the run was cut short" if self.cut_short else " and is still falling"
+        if self.settled:
+            state = "" if self.memorized else " and has stalled"
         return f"The training loss is {self.excess:.3f} nats above its floor{state}."
 
 

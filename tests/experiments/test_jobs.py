@@ -25,6 +25,7 @@ from labelnoise.experiments.execution.options import Execution
 from labelnoise.experiments.execution.parcels import Parcel
 from labelnoise.experiments.suites.search_cells import SearchCell
 from labelnoise.experiments.suites.training_cells import TrainingCell
+from labelnoise.methods.training.sharing import runs_at_once
 from labelnoise.storage.locks import sole_writer
 
 SERIAL = Execution(device="cpu")
@@ -217,3 +218,40 @@ def test_a_worker_is_deaf_to_ctrl_c_from_its_start_and_its_client_is_not():
 
     assert list(pool.run_in_pool([Parcel(blocked)], SERIAL)) == [(0, True)]
     assert not blocked(None)
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "runs", "options", "expected"),
+    [
+        (80, 9, {}, 3),
+        (13, 9, {}, 2),
+        (4, 9, {}, 1),
+        (80, 2, {}, 1),
+        (80, 2, {"device": "cuda:1"}, 2),
+        (80, 9, {"device": "cpu"}, 1),
+        (80, 9, {"compile": False}, 1),
+        (80, 9, {"scheduler": "tcp://localhost:1"}, 1),
+        (4, 9, {"runs_per_gpu": 5}, 5),
+    ],
+)
+def test_runs_share_a_gpu_as_its_memory_allows_unless_another_is_idle(
+    two_gpus, monkeypatch, gigabytes, runs, options, expected
+):
+    properties = SimpleNamespace(total_memory=gigabytes << 30)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: properties)
+    assert hardware.runs_per_gpu(Execution(workers=None, **options), runs) == expected
+
+
+def test_only_jobs_that_can_share_do_and_one_that_fails_so_is_tried_alone(tmp_path):
+    def company(needs_room, execution):
+        if needs_room and runs_at_once() > 1:
+            raise torch.OutOfMemoryError("out of memory")
+        return runs_at_once()
+
+    kinds = [(True, False), (False, False), (True, True), (True, False), (True, False)]
+    jobs = [
+        Job("job", partial(company, needs_room), {"n": n}, shares_gpu=shares)
+        for n, (shares, needs_room) in enumerate(kinds)
+    ]
+    outcomes = run_jobs(jobs, tmp_path, Execution(device="cpu", runs_per_gpu=2))
+    assert [outcome.result for outcome in outcomes] == [2, 1, 1, 2, 2]

@@ -189,7 +189,7 @@ def test_a_bad_config_is_refused_before_anything_runs(sweep, tmp_path, config, m
 
 @pytest.mark.parametrize("number", [0, 1])
 def test_the_files_in_the_manual_are_valid(sweep, number):
-    manual = (Path(__file__).parents[2] / "docs/sweeps.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/gpu.md").read_text()
     config = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[number]
     assert len(sweep(config, "--max-minutes", 0, "--json").json["rows"]) == (12, 18)[number]
 

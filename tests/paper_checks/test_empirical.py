@@ -112,3 +112,11 @@ def test_the_escape_law_is_accepted_only_where_it_holds(slope, expected):
     margins = rng.uniform(0, 5, 2000)
     waits = np.exp(3 + slope * (margins - 2.5) + rng.normal(0, 0.5, 2000))
     assert verdicts(Escapes(margins, np.where(waits > 150, np.inf, waits)).findings()) == expected
+
+
+def test_a_plateau_in_a_run_that_was_cut_short_refutes_nothing():
+    corrected = runs(STALLED, last=0.7)
+    corrected[0].record.config["epochs"] = 100
+    *_, collapse = judge_test_set(runs(AT_FLOOR, peak=0.8), corrected)
+    assert collapse.verdict == "not yet converged"
+    assert "cut short" in collapse.detail
