@@ -43,13 +43,6 @@ class ForwardLoss(ReducedLoss):
         """ln T, transposed, for each matrix. It is the state dict's one entry."""
         return torch.as_tensor(self.per_example.table)
 
-    def check_labels(self, labels: Any, index: Any) -> None:
-        self.per_example.check_labels(labels, index)
-
-    def unchecked(self, log_p: Tensor, labels: Tensor, index: Tensor) -> Tensor:
-        """Each example's loss, for labels that `check_labels` has passed. Shapes broadcast."""
-        return forward_corrected(log_p, self.per_example.placed(log_p)[0][index, labels])
-
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         destination[f"{prefix}table"] = self.table
 
