@@ -29,12 +29,12 @@ class Check:
     """One test, applied alike to the printed statement, to its correction, and to a wrong twin.
 
     No single case can refute a claim that something exists. For such a claim `corrected` is its
-    negation, and `certificate` says what proving that shows.
+    negation, and `certificate` says what proving that shows. Only a user's check may lack a twin.
     """
 
     name: str
     test: Callable[[Any, Context], Assessment]
-    twin: Twin
+    twin: Twin | None
     printed: Any = None
     corrected: Any = None
     certificate: str | None = None
@@ -79,6 +79,8 @@ def run_check(check: Check, context: Context) -> CheckResult:
         printed = Assessment(
             False, corrected.evidence, corrected.scope, {"certificate": check.certificate}
         )
+    if check.twin is None:
+        return CheckResult(check.name, printed, corrected, None, False, None)
     twin = check.test(check.twin.statement, context)
     return CheckResult(
         check.name, printed, corrected, check.twin.text, twin.passed is False, twin.witness
@@ -91,7 +93,7 @@ def judge(claim: Claim, results: list[CheckResult]) -> tuple[Verdict, Assessment
     corrected = [result.corrected for result in results if result.corrected]
     if not results:
         return "not_checkable", None
-    if not printed or not all(result.twin_rejected for result in results):
+    if not printed or any(result.twin_survived for result in results):
         return "undecided", None
     if all(each.passed for each in printed + corrected):
         return "holds", min(printed, key=lambda each: get_args(Evidence).index(each.evidence))
@@ -108,7 +110,7 @@ def why_undecided(results: list[CheckResult]) -> str:
             if each.passed is None:
                 return each.reason or f"The check “{result.name}” decided nothing ({each.scope})."
     for result in results:
-        if not result.twin_rejected:
+        if result.twin_survived:
             return (
                 f"The wrong twin, “{result.twin}”, was not refuted, so the check shows nothing. "
                 "Give a twin that is plainly false."

@@ -1,20 +1,28 @@
 """The three ways to test a statement: prove it, evaluate it exactly, or compare it with numbers."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.results import Assessment, CrossCheck, Evidence
 from labelnoise.simulate.intervals import Interval
-from labelnoise.theory.proofs.proof import Proof
+from labelnoise.theory.prover.decide import decide, scope_of
+from labelnoise.theory.prover.derivation import Proof
+from labelnoise.theory.prover.statement import Statement
+from labelnoise.theory.prover.wording import in_words
 
 Test = Callable[[Any, Context], Assessment]
 
+_ROUNDING = 1e-12
+_FEWEST_CASES = 10
 _INFINITY = re.compile(r"\boo\b")
 _RELATIONS = {
     "=": operator.eq,
@@ -35,6 +43,7 @@ class Relation:
     """What a statement says about one case: how one named value relates to another.
 
     `sign` is one of = ≠ < ≤ > ≥, or as Python writes it. Arrays must relate entry by entry.
+    A simulated value is compared within its interval, and a float within its rounding.
 
     >>> Relation("NC's accuracy", 0.5, "<=", "FC's", 0.75).holds
     True
@@ -52,9 +61,55 @@ class Relation:
                 f"sign is {self.sign!r:.20}, but it must be one of {' '.join(_RELATIONS)}."
             )
 
-    @property
-    def holds(self) -> bool:
-        return bool(np.all(_RELATIONS[self.sign](self.left, self.right)))
+    @cached_property
+    def holds(self) -> bool | None:
+        """None if a strict relation is too close to call."""
+        if not self.is_approximate:
+            return bool(np.all(_RELATIONS[self.sign](self.left, self.right)))
+        sides = np.broadcast_arrays(*(np.asarray(x, dtype=object) for x in (self.left, self.right)))
+        found = set(map(self._compared, *(side.flat for side in sides)))
+        return False if False in found else None if None in found else True
+
+    @cached_property
+    def is_approximate(self) -> bool:
+        entries = (
+            x for side in (self.left, self.right) for x in np.asarray(side, dtype=object).flat
+        )
+        return any(
+            isinstance(x, float | np.floating | sp.Float) or _is_interval(x) for x in entries
+        )
+
+    def _compared(self, left: Any, right: Any) -> bool | None:
+        compare = _RELATIONS[self.sign]
+        (a, a_low, a_high), (b, b_low, b_high) = _spread(left), _spread(right)
+        overlap = a_low <= b_high and b_low <= a_high
+        if not overlap or not (_is_interval(left) or _is_interval(right) or a != b):
+            return bool(compare(a, b))
+        is_clear = not (_is_interval(left) or _is_interval(right)) and compare(a, b)
+        return True if compare(0, 0) or is_clear else None
+
+
+def _is_interval(value: Any) -> bool:
+    return all(hasattr(value, name) for name in ("estimate", "low", "high"))
+
+
+def _spread(value: Any) -> tuple[Any, Any, Any]:
+    """A value, and the least and the most that it may stand for."""
+    if _is_interval(value):
+        return value.estimate, value.low - _ROUNDING, value.high + _ROUNDING
+    is_rounded = isinstance(value, float | np.floating | sp.Float) and math.isfinite(value)
+    error = _ROUNDING * max(1, abs(value)) if is_rounded else 0
+    return value, value - error, value + error
+
+
+def by_prover(statement: Statement, _: Context) -> Assessment:
+    found = decide(statement)
+    if found.counterexample is not None:
+        step = " ".join(filter(None, [in_words(statement.claim), found.reason]))
+        witness = {"step": step, "values": found.counterexample}
+        return Assessment(False, "proved", "a counterexample", witness)
+    scope = scope_of(statement) if found.holds else "nothing"
+    return Assessment(found.holds, "proved", scope, steps=found.steps, reason=found.reason)
 
 
 def by_proof(derivation: Callable[[Any], Proof]) -> Test:
@@ -68,22 +123,46 @@ def by_proof(derivation: Callable[[Any], Proof]) -> Test:
     return test
 
 
-def exactly(cases: Callable[[Context], Sequence[Any]], evidence: Evidence = "exact") -> Test:
+def exactly(
+    cases: Callable[[Context], Sequence[Any]], evidence: Evidence = "exact", by_values: bool = False
+) -> Test:
     """Evaluate a statement on each case in exact arithmetic. The first failure is the witness.
 
     A statement maps a case to a `Relation`, or to None if the case is outside its assumptions.
+    With `by_values`, the evidence is "simulated" if a value is a float or an interval.
     """
 
     def test(statement: Callable[[Any], Relation | None], context: Context) -> Assessment:
-        tried = 0
-        for case in cases(context):
-            relation = statement(case)
-            if relation is not None and not relation.holds:
-                return Assessment(False, evidence, "a counterexample", _witness(case, relation))
-            tried += relation is not None
-        return Assessment(True if tried else None, evidence, f"{tried} case{'s' * (tried != 1)}")
+        every, met, close = cases(context), [], 0
+        kind = evidence
+        for case in every:
+            if (relation := statement(case)) is None:
+                continue
+            kind = "simulated" if by_values and relation.is_approximate else kind
+            if (holds := relation.holds) is False:
+                return Assessment(False, kind, "a counterexample", _witness(case, relation))
+            met.append(case)
+            close += holds is None
+        scope = _cases_in_words(met, len(every))
+        if len(met) < min(_FEWEST_CASES, len(every) / 2) or not met:
+            reason = (
+                f"Only {len(met)} of the {len(every)} cases met its premise. Give cases that do."
+            )
+        elif close:
+            reason = f"In {close} of the cases the two sides are too close to tell which is larger."
+        else:
+            return Assessment(True, kind, scope)
+        return Assessment(None, kind, scope, reason=reason)
 
     return test
+
+
+def _cases_in_words(met: list[Any], tried: int) -> str:
+    """As in "31 of 204 cases that met its premise, with K = 2, 3, 4"."""
+    text = f"{tried} case{'s' * (tried != 1)}"
+    text = text if len(met) == tried else f"the {len(met)} of {text} that met its premise"
+    counts = sorted({case.class_count for case in met if hasattr(case, "class_count")})
+    return text + f", with K = {', '.join(map(str, counts))}" * bool(counts)
 
 
 def against_estimate(label: str, predicted: Any, estimate: Interval, n: int) -> CrossCheck:
@@ -132,6 +211,8 @@ def _witness(case: Any, relation: Relation) -> dict[str, Any]:
 
 
 def _text(value: Any) -> Any:
+    if _is_interval(value):
+        return f"{value.estimate:.6g} (from {value.low:.6g} to {value.high:.6g})"
     return (
         [_text(each) for each in value]
         if isinstance(value, list | tuple | np.ndarray)

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from fractions import Fraction
 from operator import attrgetter
 from typing import Any, get_args
 
@@ -16,17 +17,18 @@ from labelnoise.paper_checks.evidence import (
     Relation,
     Test,
     against_estimate,
+    by_prover,
     exactly,
     numerically,
 )
 from labelnoise.paper_checks.forward_correction.cases import DRAWS, random_worlds
 from labelnoise.paper_checks.papers import CLAIMS, Paper
 from labelnoise.paper_checks.results import Assessment, Verdict
-from labelnoise.paper_checks.symbolic.decide import assess
-from labelnoise.paper_checks.symbolic.statements import read_statement
 from labelnoise.simulate.simulator import simulate_world
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import predict
+from labelnoise.theory.prover.statement import read_statement
+from labelnoise.theory.transition import symmetric_matrix
 from labelnoise.theory.worlds import World
 
 _NAME = re.compile(r"\w[\w.-]{0,79}")
@@ -38,6 +40,7 @@ _QUANTITIES = {
     "information": ("clean", "noisy"),
 }
 _TWIN_ERROR = 0.01
+_MANY_CLASSES = (5, 8, 12, 32)
 
 
 def make_claim(
@@ -45,7 +48,7 @@ def make_claim(
     statement: str,
     test: Any,
     *,
-    twin: Any,
+    twin: Any = None,
     cases: Iterable[Any] | None = None,
     given: Sequence[Any] = (),
     expect: Verdict = "holds",
@@ -57,24 +60,27 @@ def make_claim(
         test: A function from a case to a `Relation`, or to None where the claim does not apply. Or
             a sympy relation, to be proved for all values. It may hold roots, logarithms, sums
             over the classes or matrices.
-        twin: A deliberately wrong variant of `test`. Unless it fails, the claim is undecided.
-        cases: Worlds or dicts. By default your exact worlds, the built-in ones and 200 random ones.
+        twin: A deliberately wrong variant of `test`. If one is given, it must fail.
+        cases: Worlds or dicts. By default your exact worlds, the built-in ones, 200 random ones
+            of up to 4 classes, and 12 of up to 32.
         given: For a relation, its assumptions.
         expect: The verdict on record. `labelnoise verify` exits with 1 on any other.
     """
     _check_name("A claim's id", id)
     if expect not in get_args(Verdict):
         raise ValueError(f"expect is {expect!r:.30}, but it must be one of {get_args(Verdict)}.")
-    if all(isinstance(each, sp.logic.boolalg.Boolean) for each in (test, twin)) and cases is None:
-        claimed, wrong = (read_statement(each, given) for each in (test, twin))
-        check = Check("Derivation", lambda each, _: assess(each), Twin(str(twin), wrong), claimed)
-    elif callable(test) and callable(twin) and not given:
-        described = twin.__doc__ or "the variant given as twin"
-        check = Check("Each case", _on_cases(id, cases), Twin(described, twin), test)
+    forms = [test] if twin is None else [test, twin]
+    if all(isinstance(each, sp.logic.boolalg.Boolean) for each in forms) and cases is None:
+        given = list(given)
+        wrong = None if twin is None else Twin(str(twin), read_statement(twin, given))
+        check = Check("Derivation", by_prover, wrong, read_statement(test, given))
+    elif all(map(callable, forms)) and not given:
+        wrong = None if twin is None else Twin(twin.__doc__ or "the variant given as twin", twin)
+        check = Check("Each case", _on_cases(id, cases), wrong, test)
     else:
         raise ValueError(
-            f"In {id}, test and twin must both be functions of a case, or both be sympy "
-            "relations. Write an equation as Eq(a, b), not a == b. Only functions take cases, "
+            f"In {id}, test must be a function of a case or a sympy relation, and twin the "
+            "same. Write an equation as Eq(a, b), not a == b. Only functions take cases, "
             "and only relations take given."
         )
     return Claim(id, "your own", statement.rstrip("."), "", expect, (check,))
@@ -113,20 +119,18 @@ def _on_cases(id: str, cases: Iterable[Any] | None) -> Test:
         raise ValueError(f"In {id}, each case must be a World or a dict of named values.")
 
     def all_cases(context: Context) -> Sequence[Any]:
+        if listed is not None:
+            return listed
         exact = [world for world in context.worlds if world.exact]
-        return (
-            [*exact, *WORLDS.values(), *context.once(random_worlds)] if listed is None else listed
-        )
+        return [*exact, *WORLDS.values(), *context.once(random_worlds), *context.once(_wide_worlds)]
 
     def test(statement: Callable[[Any], Any], context: Context) -> Assessment:
-        relations: list[Relation] = []
-
         def guarded(case: Any) -> Relation | None:
             try:
                 relation = statement(case)
                 if not isinstance(relation, Relation | None):
                     raise TypeError(f"it returned {relation!r:.40}, not a Relation or None")
-                relations.extend([relation] if relation and relation.holds is not None else [])
+                _ = relation and relation.holds  # Values that cannot be compared fail here.
             except Exception as error:
                 raise ValueError(
                     f"The test of {id} failed on {case!r:.300}. {type(error).__name__}: {error}. "
@@ -134,18 +138,28 @@ def _on_cases(id: str, cases: Iterable[Any] | None) -> Test:
                 ) from error
             return relation
 
-        outcome = exactly(all_cases)(guarded, context)
-        if outcome.passed is None:
-            return replace(outcome, reason="The test applied to none of the cases.")
-        rounded = any(_has_floats(each.left) or _has_floats(each.right) for each in relations)
-        return replace(outcome, evidence="simulated") if rounded else outcome
+        return exactly(all_cases, by_values=True)(guarded, context)
 
     return test
 
 
-def _has_floats(value: Any) -> bool:
-    entries = np.asarray(value, dtype=object).flat
-    return any(isinstance(entry, float | np.floating | sp.Float) for entry in entries)
+def _wide_worlds(context: Context) -> list[World]:
+    """Many bounds fail only among many classes, at an even posterior or a peaked one."""
+    rng = context.rng("wide worlds")
+
+    def rows(count: int, classes: int, spread: int) -> Any:
+        weights = rng.integers(1, spread + 1, (count, classes)).astype(object) ** 3
+        return weights * Fraction(1) / weights.sum(axis=1, keepdims=True)
+
+    return [
+        World([1], rows(1, classes, spread), T)
+        for classes in _MANY_CLASSES
+        for spread, T in (
+            (1, symmetric_matrix(classes, Fraction(1, 4))),
+            (5, symmetric_matrix(classes, Fraction(3, 5))),
+            (3, (rows(classes, classes, 2) + np.eye(classes, dtype=int)) / 2),
+        )
+    ]
 
 
 def _simulation_agrees(name: str, world: World) -> Claim:

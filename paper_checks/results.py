@@ -12,7 +12,7 @@ from labelnoise.experiments.suites.results import SuiteResult
 from labelnoise.paper_checks.study_results import Studies
 from labelnoise.storage.documents import Document
 from labelnoise.storage.records import Machine, Record
-from labelnoise.theory.proofs.step import Step
+from labelnoise.theory.prover.answers import Step
 
 Verdict = Literal["holds", "holds_if", "false", "undecided", "not_checkable"]
 Evidence = Literal["partly in words", "proved", "exact", "simulated", "measured"]
@@ -66,9 +66,13 @@ class CheckResult:
     name: str
     printed: Assessment | None
     corrected: Assessment | None
-    twin: str
+    twin: str | None
     twin_rejected: bool
     twin_witness: Document | None
+
+    @property
+    def twin_survived(self) -> bool:
+        return self.twin is not None and not self.twin_rejected
 
 
 @dataclass(frozen=True)

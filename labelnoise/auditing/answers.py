@@ -6,15 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from labelnoise.paper_checks.results import Evidence, Verdict
-from labelnoise.storage.audit_result import Checker, LargestRate
-
-
-@dataclass(frozen=True)
-class Reason:
-    """A step of a proof. One in "words" joins checked steps, and is itself unchecked."""
-
-    text: str
-    by: Checker = "words"
+from labelnoise.storage.audit_result import LargestRate
+from labelnoise.theory.prover.answers import Step
 
 
 @dataclass(frozen=True)
@@ -24,7 +17,7 @@ class Answer:
     evidence: Evidence | None = None
     scope: str | None = None
     witness: Mapping[str, Any] | None = None
-    steps: tuple[Reason, ...] = ()
+    steps: tuple[Step, ...] = ()
     largest_rate: LargestRate | None = None
     region: str | None = None
 
@@ -37,7 +30,7 @@ Known = Mapping[str, Answer]
 """The answers to the other questions, by the ids of their properties."""
 
 
-def proved(answer: str, scope: str | None, steps: Iterable[Reason]) -> Answer:
+def proved(answer: str, scope: str | None, steps: Iterable[Step]) -> Answer:
     return Answer("holds", answer, "proved", scope, steps=tuple(steps))
 
 
@@ -46,7 +39,7 @@ def refuted(
     witness: Mapping[str, Any],
     classes: int,
     exact: bool = True,
-    steps: Iterable[Reason] = (),
+    steps: Iterable[Step] = (),
 ) -> Answer:
     """A witness is `exact` if fractions or intervals confirmed it, and otherwise measured."""
     texts = {name: _text(value) for name, value in witness.items()}

@@ -12,12 +12,12 @@ import sympy as sp
 from labelnoise.auditing import duals, forms
 from labelnoise.auditing.forms import Form
 from labelnoise.auditing.problem import SurrogateLoss
+from labelnoise.paper_checks.ndx.derivations.calibration import certify
 from labelnoise.theory.losses.example import Arithmetic, Example
 from labelnoise.theory.losses.formulas import TypedFormula
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import ndx
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.ndx_calibration import certify
 
 SYMBOLS = Arithmetic(
     partial(sp.sympify, strict=True),
@@ -105,7 +105,7 @@ def from_formula(loss: Loss, T: Array) -> SurrogateLoss:
     if loss.stable_formula or isinstance(loss.formula, TypedFormula):
         notes += ("float32 is tried on the formula as written. Training works in log space.",)
     run, losses = partial(_run, in_floats), partial(_losses, in_floats)
-    return SurrogateLoss(classes, run, losses, form, _certificate(loss), notes=notes)
+    return SurrogateLoss(classes, run, losses, form, _certificate(loss), resolution=0, notes=notes)
 
 
 def from_form(form: Form) -> SurrogateLoss:

@@ -137,10 +137,14 @@ def _properties(
     found: list[AuditedProperty] = []
     for each in PROPERTIES:
         answer, in_world = ask(each)
-        fields: Document = asdict(answer) | {"in_world": in_world and asdict(in_world)}
+        fields = _stored(answer) | {"in_world": in_world and _stored(in_world)}
         found.append(AuditedProperty(id=each.id, statement=each.statement, **fields))
         progress("Auditing", len(found), len(PROPERTIES))
     return found
+
+
+def _stored(answer: Answer) -> Document:
+    return asdict(answer) | {"steps": [{"text": x.text, "by": x.by} for x in answer.steps]}
 
 
 def _formula(loss: SurrogateLoss) -> str | None:

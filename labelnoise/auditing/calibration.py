@@ -13,14 +13,21 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing import curves, rays
-from labelnoise.auditing.answers import Answer, Reason, proved, refuted
-from labelnoise.auditing.forms import EVERY_K, Form, Parts, is_zero, p
+from labelnoise.auditing.answers import Answer, proved, refuted
+from labelnoise.auditing.forms import EVERY_K, Form, Parts, p
 from labelnoise.auditing.problem import SurrogateLoss
+from labelnoise.auditing.proving import is_positive, is_zero
 from labelnoise.auditing.rays import WHOLE_RAY, w
 from labelnoise.auditing.shape import floor_of
-from labelnoise.theory.proofs.intervals import digits, enclose, is_finite
-from labelnoise.theory.proofs.ndx_calibration import TRIAL_LEAD
-from labelnoise.theory.proofs.signs import KINKS, Span, is_continuous, is_positive, without_kinks
+from labelnoise.paper_checks.ndx.derivations.calibration import TRIAL_LEAD
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite
+from labelnoise.theory.prover.kernel.signs import (
+    KINKS,
+    Span,
+    is_continuous,
+    without_kinks,
+)
 
 PICKS_THE_LIKELIEST = "The least risk always picks the likeliest class."
 CERTIFIED_LABELS = Fraction((1 + TRIAL_LEAD) / 2), Fraction((1 - TRIAL_LEAD) / 2)
@@ -33,11 +40,11 @@ _DISTANCES = np.append(0, np.geomspace(0.01, 12, 80))
 def prove_calibrated(loss: SurrogateLoss) -> Answer | None:
     if loss.certificate and (found := loss.certificate()).calibrated is not None:
         steps = [
-            Reason(
+            Step(
                 "Let S be the mean of the loss at margins h and −h. The wrong sign is never "
                 "strictly better, so it can tie only at h = 0 or as h grows."
             ),
-            Reason(f"{found.reason}.", "intervals"),
+            Step(f"{found.reason}.", "intervals"),
         ]
         return proved(PICKS_THE_LIKELIEST, "K = 2", steps) if found.calibrated else None
     if loss.one_vs_all:
@@ -138,8 +145,8 @@ def _by_majority(parts: Parts, scope: str) -> Answer | None:
     if not curves.is_least_only_at_one(parts.own):
         return None
     steps = [
-        Reason(f"The loss is {parts}: constant up to 1/2, and least at 1.", "intervals"),
-        Reason("Only one class can pass 1/2, and the risk is least if that is the likeliest."),
+        Step(f"The loss is {parts}: constant up to 1/2, and least at 1.", "intervals"),
+        Step("Only one class can pass 1/2, and the risk is least if that is the likeliest."),
     ]
     return proved(PICKS_THE_LIKELIEST, scope, steps)
 
@@ -160,15 +167,15 @@ def _falls_smoothly(parts: Parts, ties: Span) -> bool:
     return not any(each.has(*KINKS) for each in rest) and curves.falls_smoothly(parts.own, ties)
 
 
-def _steps(parts: Parts) -> list[Reason]:
+def _steps(parts: Parts) -> list[Step]:
     shape = str(parts) + " that never rises with p" * (parts.normalized != 0)
     return [
-        Reason(f"The loss is {shape}. It is bounded below.", "sympy"),
-        Reason(
+        Step(f"The loss is {shape}. It is bounded below.", "sympy"),
+        Step(
             "f never rises, and it falls smoothly wherever two classes can tie for the top.",
             "intervals",
         ),
-        Reason(
+        Step(
             "If a less likely class is on top, swapping its probability with the likeliest class's "
             "lowers the risk. If they are nearly tied, moving probability to the likeliest does. "
             "So wrong outputs stay a fixed amount above the infimum."
@@ -205,10 +212,10 @@ def _by_margin(form: Form) -> Answer | None:
         PICKS_THE_LIKELIEST,
         form.scope,
         [
-            Reason("A margin of ±t for the likelier class has the risk S(t) ∓ |2η − 1| g(t)."),
-            Reason("g is positive, so each wrong margin is beaten by its opposite.", "intervals"),
-            Reason(f"A margin of 0 is beaten too: {at_zero}.", "intervals"),
-            Reason(f"So is an endless wrong margin: {far_out}.", "sympy"),
+            Step("A margin of ±t for the likelier class has the risk S(t) ∓ |2η − 1| g(t)."),
+            Step("g is positive, so each wrong margin is beaten by its opposite.", "intervals"),
+            Step(f"A margin of 0 is beaten too: {at_zero}.", "intervals"),
+            Step(f"So is an endless wrong margin: {far_out}.", "sympy"),
         ],
     )
 

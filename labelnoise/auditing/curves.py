@@ -8,7 +8,13 @@ import sympy as sp
 
 from labelnoise.auditing import rays
 from labelnoise.auditing.forms import p
-from labelnoise.theory.proofs.signs import KINKS, Span, is_continuous, is_positive, without_kinks
+from labelnoise.auditing.proving import is_positive
+from labelnoise.theory.prover.kernel.signs import (
+    KINKS,
+    Span,
+    is_continuous,
+    without_kinks,
+)
 
 UNIT = Span(p)
 _NEAR_ONE = Span(p, Fraction(999, 1000))

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import calibration, measured, piecewise_linear
-from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing import calibration, floors, measured, piecewise_linear
+from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
 from labelnoise.auditing.calibration import PICKS_THE_LIKELIEST
 from labelnoise.auditing.forms import EVERY_K, of_noisy_probability, p
 from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss, identity, lead_of
 from labelnoise.auditing.profiles import lowest_point
+from labelnoise.auditing.proving import is_positive
 from labelnoise.auditing.risks import ANY_SYMMETRIC_RATE, confusable
 from labelnoise.auditing.search import posteriors, tried_classes
 from labelnoise.auditing.shape import floor_of
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.probability import Array, maxima
-from labelnoise.theory.proofs.signs import Span, is_continuous, is_positive
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.signs import Span, is_continuous
 
-_RISES_FROM_THE_TRUTH = Reason(
+_RISES_FROM_THE_TRUTH = Step(
     "The risk has a floor, and outputs with a wrong class on top are a fixed distance from η."
 )
 _BINARY_POSTERIORS = [
@@ -59,7 +61,7 @@ def consistent(problem: NoisyProblem, known: Known) -> Answer:
         if answer := likeliest_label_kept(problem.T, follows, plain):
             return answer
     if known["noise-tolerant"].holds and clean.verdict != "undecided":
-        step = Reason("The noise leaves the order of all risks as it is.")
+        step = Step("The noise leaves the order of all risks as it is.")
         return replace(clean, scope=f"K = {problem.classes}", steps=(step, *clean.steps))
     return (
         _certified_under_noise(problem)
@@ -75,13 +77,13 @@ def memorizes_label(problem: NoisyProblem, known: Known) -> Answer:
         return answer
     text = f"Its least value picks the given label. {lowest_point(loss)}"
     if follows := follows_labels(problem, known):
-        step = Reason("One example is the case in which the label is certain.")
+        step = Step("One example is the case in which the label is certain.")
         return proved(text, follows.scope, [*follows.steps, step])
     if form is None:
         return undecided(f"The function was not traced. {lowest_point(loss)}")
     if problem.classes > 2:
         answer = calibration.escape(form) or piecewise_linear.memorizes_label(form)
-        return answer or undecided(lowest_point(loss))
+        return answer or floors.memorizes_label(loss) or undecided(lowest_point(loss))
     units = identity(2)
     for label in form.distinct_labels:
         if found := calibration.side_that_wins(loss, units[label], 1 - label, strictly=False):
@@ -91,9 +93,9 @@ def memorizes_label(problem: NoisyProblem, known: Known) -> Answer:
                 2,
             )
     if all(calibration.side_that_wins(loss, units[k], k, True) for k in form.distinct_labels):
-        step = Reason("Some margin for the label beats every margin against it.", "intervals")
+        step = Step("Some margin for the label beats every margin against it.", "intervals")
         return proved(text, form.scope, [step])
-    return undecided(lowest_point(loss))
+    return floors.memorizes_label(loss) or undecided(lowest_point(loss))
 
 
 def follows_labels(problem: NoisyProblem, known: Known) -> Answer | None:
@@ -110,7 +112,7 @@ def likeliest_label_kept(T: Array, follows: Answer, ignores_T: bool = True) -> A
         return proved(
             "It picks the likeliest noisy label, which this noise leaves unchanged.",
             ANY_SYMMETRIC_RATE if every else f"K = {len(T)}, this T",
-            [*follows.steps, Reason(f"ηT is {lead} η plus a constant.", "fractions")],
+            [*follows.steps, Step(f"ηT is {lead} η plus a constant.", "fractions")],
         )
     for eta in posteriors(len(T), tried_classes(T)):
         noisy, best = eta @ T, eta.index(max(eta))
@@ -133,7 +135,11 @@ def _has_floor(problem: NoisyProblem) -> bool:
 
 
 def _wrong_class(loss: SurrogateLoss, T: Array) -> Answer | None:
-    return piecewise_linear.wrong_class(loss.form, T) or measured.wrong_class(loss, T)
+    return (
+        piecewise_linear.wrong_class(loss.form, T)
+        or floors.wrong_class(loss, T)
+        or measured.wrong_class(loss, T)
+    )
 
 
 def _certified_under_noise(problem: NoisyProblem) -> Answer | None:
@@ -163,7 +169,7 @@ def _wrong_side(loss: SurrogateLoss, T: Array) -> Answer | None:
                 {"posterior": eta, "margin for the wrong class": found[0], "risk": found[1]},
                 2,
                 steps=[
-                    Reason("Every margin for the right class has at least that risk.", "intervals")
+                    Step("Every margin for the right class has at least that risk.", "intervals")
                 ],
             )
     return None
@@ -181,8 +187,8 @@ def _memorizes_k_star(problem: NoisyProblem) -> Answer | None:
         return None
     k_star, tied = overfitted_map(T), tied_labels(T)
     steps = [
-        Reason(f"Label j's loss is {inner} at p = (pT)[j], and that falls as p rises.", "sympy"),
-        Reason("So it is least at the vertex k*(j), the largest entry's row in T's column j."),
+        Step(f"Label j's loss is {inner} at p = (pT)[j], and that falls as p rises.", "sympy"),
+        Step("So it is least at the vertex k*(j), the largest entry's row in T's column j."),
     ]
     for label in np.flatnonzero(tied | (k_star != np.arange(len(T)))):
         best = " or ".join(map(str, np.flatnonzero(maxima(T[:, label]))))

@@ -55,14 +55,6 @@ def tidy(expression: Any) -> Any:
     return expression.replace(lambda node: node.is_Pow or isinstance(node, sp.log), split)
 
 
-def is_zero(expression: Any) -> bool:
-    """Whether algebra alone reduces it to 0."""
-    if sp.expand_mul(expression) == 0:
-        return True
-    numerator, _ = sp.fraction(sp.together(tidy(expression)))
-    return bool(sp.expand(sp.expand_log(numerator, factor=True)) == 0)
-
-
 @dataclass(frozen=True)
 class Form:
     """`by_label` is in `probabilities`. `general` is the same loss for every K, in p and totals."""

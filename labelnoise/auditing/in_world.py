@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 from labelnoise.auditing import decisions, risks, vertices
-from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
 from labelnoise.auditing.problem import NoisyProblem, Point, identity
 from labelnoise.theory.probability import maxima
+from labelnoise.theory.prover.answers import Step
 
 Posteriors = dict[Point, Fraction]
 """Each η of a world, with the share of the inputs that have it."""
@@ -106,7 +107,7 @@ def _tally(
     why: str,
 ) -> Answer:
     """`fails` is None at a posterior that is left open."""
-    steps = [Reason(why), Reason("η and ηT were compared at each input.", "fractions")]
+    steps = [Step(why), Step("η and ηT were compared at each input.", "fractions")]
     is_open = None in fails.values()
     if not (failed := [eta for eta in world if fails[eta]]):
         return undecided() if is_open else proved("It holds at every input.", _SCOPE, steps)

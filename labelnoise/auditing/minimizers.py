@@ -12,12 +12,13 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing import curves, measured, piecewise_linear, rates, vertices
-from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
 from labelnoise.auditing.forms import Parts
 from labelnoise.auditing.problem import NoisyProblem, identity
 from labelnoise.auditing.search import outputs
 from labelnoise.auditing.shape import floor_of
 from labelnoise.theory.probability import Array
+from labelnoise.theory.prover.answers import Step
 
 KEPT = "The noisy risk is least only where the clean risk is."
 
@@ -25,7 +26,7 @@ KEPT = "The noisy risk is least only where the clean risk is."
 def keeps_minimizer(problem: NoisyProblem, known: Known) -> Answer:
     T, plain = problem.T, problem.loss is problem.clean
     if not rates.rate_of(T):
-        return proved("There is no noise.", problem.scope, [Reason("T is I.", "fractions")])
+        return proved("There is no noise.", problem.scope, [Step("T is I.", "fractions")])
     parts = problem.loss.form.parts if plain and problem.loss.form else None
     answer = (
         (parts and _by_ratio(parts, problem))
@@ -68,7 +69,7 @@ def _by_ratio(parts: Parts, problem: NoisyProblem) -> Answer | None:
             )
             return replace(answer, largest_rate=largest)
     most = "at most" if ratio.included else "less than"
-    step = Reason(
+    step = Step(
         f"In each row of T, a wrong label is {most} {float(ratio.value):.6g} times as likely as "
         "the right one.",
         "sympy",
@@ -88,7 +89,7 @@ def _by_other_answers(problem: NoisyProblem, known: Known) -> Answer | None:
         return answer
     recovers, form = known["recovers-probabilities"], problem.clean.form
     if recovers.holds and known["proper"].holds and form and floor_of(form):
-        step = Reason("The clean risk is least at p = η too, and a certain label is one such η.")
+        step = Step("The clean risk is least at p = η too, and a certain label is one such η.")
         return proved(KEPT, problem.scope, [*recovers.steps, step])
     return None
 
@@ -101,12 +102,12 @@ def _by_vertex(parts: Parts, problem: NoisyProblem, known: Known) -> Answer | No
         return None
 
     def under(T: Array) -> Answer | None:
-        steps: list[Reason] | None = []
+        steps: list[Step] | None = []
         for y in distinct_classes(T):
             if found := vertices.proof(parts, list(T[y]), y):
                 steps = None if steps is None else steps + found
             elif move := vertices.better_output(parts, list(T[y]), y):
-                step = Reason("The clean risk is least only at the label's vertex.", "intervals")
+                step = Step("The clean risk is least only at the label's vertex.", "intervals")
                 return refuted(_moved(y, move), {"clean class": y} | move, len(T), steps=[step])
             else:
                 steps = None
@@ -132,9 +133,9 @@ def _by_interior(parts: Parts, problem: NoisyProblem) -> Answer | None:
         {"clean class": y, "label distribution": T[y]},
         len(T),
         steps=[
-            Reason(f"The loss is {parts}. It is infinite wherever a probability is 0.", "sympy"),
-            Reason("f′ is negative from 0 to 1.", "intervals"),
-            Reason(
+            Step(f"The loss is {parts}. It is infinite wherever a probability is 0.", "sympy"),
+            Step("f′ is negative from 0 to 1.", "intervals"),
+            Step(
                 "At a minimizer of both risks, f′(p_k) times the change in label k's chance would "
                 "be the same for every k. But one chance falls and another rises."
             ),

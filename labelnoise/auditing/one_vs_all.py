@@ -8,11 +8,13 @@ import sympy as sp
 from scipy.special import expit
 
 from labelnoise.auditing import curves
-from labelnoise.auditing.answers import Answer, Reason, proved
+from labelnoise.auditing.answers import Answer, proved
 from labelnoise.auditing.curves import UNIT, at_end, slope_of
 from labelnoise.auditing.forms import p, tidy
+from labelnoise.auditing.proving import is_positive
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.signs import is_positive, lower_bound
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.signs import lower_bound
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,17 @@ class OneVsAll:
             answer,
             f"K = {self.classes}",
             [
-                Reason(
+                Step(
                     f"With p the sigmoid of a logit, the label's adds {self.right} to the loss and "
                     f"each other's {self.wrong}. So each logit's risk is minimized on its own.",
                     "sympy",
                 ),
-                Reason(
+                Step(
                     f"That risk falls while {balance} is below the chance of its label, and then "
                     "rises. This expression rises strictly from 0 to 1.",
                     "intervals",
                 ),
-                Reason("So a likelier label gets a larger logit."),
+                Step("So a likelier label gets a larger logit."),
             ],
         )
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.auditing.answers import Answer, Reason, proved, refuted, shown
+from labelnoise.auditing.answers import Answer, proved, refuted, shown
 from labelnoise.auditing.forms import Form, probabilities
 from labelnoise.auditing.problem import NoisyProblem, identity
+from labelnoise.auditing.proving import ask, at_least, minimum, values_of
 from labelnoise.auditing.search import FEW_CLASSES, hard_posteriors
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.solver import decide, minimum
+from labelnoise.theory.prover.answers import Step
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def wrong_class(form: Form | None, T: Array) -> Answer | None:
                 f"class {best} is not alone on top.",
                 {"posterior": eta, linear.name: output},
                 len(T),
-                steps=[Reason("No output has a lower risk.", "z3")],
+                steps=[Step("No output has a lower risk.", "z3")],
             )
     return None
 
@@ -66,7 +67,7 @@ def memorizes_label(form: Form) -> Answer | None:
                 {"label": label, linear.name: output},
                 form.classes,
             )
-    step = Reason("With another class on top or tied, the loss stays above its least.", "z3")
+    step = Step("With another class on top or tied, the loss stays above its least.", "z3")
     return proved("Its least value picks the given label.", form.scope, [step])
 
 
@@ -80,18 +81,17 @@ def keeps_minimizer(problem: NoisyProblem) -> Answer | None:
         if not ((least := noisy.least(labels)) and (floor := clean.least(certain))):
             return None
         minimizes = sp.And(noisy.domain, noisy.form.risk(labels) <= least[0])
-        kept, point = decide(clean.form.by_label[y] <= floor[0], minimizes)
-        if kept is None:
-            return None
-        if point is not None:
-            output = noisy.output(point)
+        kept = ask(at_least(floor[0], clean.form.by_label[y]), minimizes)
+        if not kept.holds:
+            if (output := values_of(kept, noisy.scores)) is None:
+                return None
             return refuted(
                 f"For clean class {y} the noisy risk is least at {noisy.name} = {shown(output)}, "
                 "and the clean risk is not.",
                 {"clean class": y, noisy.name: output},
                 problem.classes,
             )
-    step = Reason("Each minimizer of a class's noisy risk minimizes its clean loss.", "z3")
+    step = Step("Each minimizer of a class's noisy risk minimizes its clean loss.", "z3")
     return proved("The noisy risk is least only where the clean risk is.", problem.scope, [step])
 
 
@@ -114,14 +114,9 @@ def _as_linear(form: Form | None) -> _Linear | None:
         losses = tuple(each.xreplace(renamed) for each in form.by_label)
         if not all(_is_linear(each, scores) for each in losses):
             continue
-        losses = tuple(each.replace(sp.Min, _negated_max) for each in losses)
         if name == "p" or all(_ignores_shift(each, scores) for each in losses):
             return _Linear(Form(losses), scores, domain, name)
     return None
-
-
-def _negated_max(*terms: Any) -> Any:
-    return -sp.Max(*(-each for each in terms))
 
 
 def _is_linear(node: Any, scores: tuple[Any, ...]) -> bool:
@@ -136,4 +131,4 @@ def _ignores_shift(loss: Any, scores: tuple[Any, ...]) -> bool:
     """-log p is linear in log p, but the logits are log p only up to a shift."""
     shift = sp.Symbol("s", real=True)
     shifted = loss.xreplace({each: each + shift for each in scores})
-    return decide(sp.Eq(shifted, loss, evaluate=False), shift > 0)[0] is True
+    return bool(ask(sp.Eq(shifted, loss, evaluate=False)).holds)

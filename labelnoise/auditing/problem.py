@@ -11,9 +11,9 @@ import sympy as sp
 
 from labelnoise.auditing.forms import Form, probabilities
 from labelnoise.auditing.one_vs_all import OneVsAll
+from labelnoise.paper_checks.ndx.derivations.calibration import Certificate
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.intervals import enclose, is_finite
-from labelnoise.theory.proofs.ndx_calibration import Certificate
+from labelnoise.theory.prover.kernel.intervals import BITS, enclose, is_finite
 
 Point = tuple[Fraction, ...]
 
@@ -31,6 +31,7 @@ class SurrogateLoss:
         descended: In that case the loss whose derivative it is, if one was found.
         unclamped: The same function without its customary clamps, whose bounds are `clamps`.
         resolution: A smaller relative gap may come from rounded constants, and refutes nothing.
+            A formula's constants are exact, so its resolution is 0.
     """
 
     classes: int
@@ -58,15 +59,19 @@ class SurrogateLoss:
         """Whether one interval is below another, by more than the resolution."""
         if not (is_finite(left) and is_finite(right)):
             return False
-        return bool(left.b < right.a - self.resolution * (abs(left).b + abs(right).b))
+        return bool((right - left - self.resolution * (abs(left) + abs(right))).a > 0)
 
-    def risk(self, weights: Sequence[Any], point: Point) -> Any:
+    def seems_unlike(self, left: Array, right: Array) -> Array:
+        """Where floats differ by enough that intervals may confirm it."""
+        return ~np.isclose(left, right, rtol=max(self.resolution, 1e-14), atol=0)
+
+    def risk(self, weights: Sequence[Any], point: Point, bits: int = BITS) -> Any:
         """An interval around a weighted sum of the labels' losses. Without a form, from float64."""
         if self.form:
             pairs = zip(map(sp.Rational, weights), self.form.by_label, strict=True)
             terms = [sp.Mul(*pair, evaluate=False) for pair in pairs if pair[0]]
             at = dict(zip(probabilities(self.classes), point, strict=True))
-            return enclose(sp.Add(*terms, evaluate=False), at)
+            return enclose(sp.Add(*terms, evaluate=False), at, bits)
         losses, sizes = self.table([point])[0], np.array(weights, dtype=float)
         # The function may round to float32 inside, so that is the error allowed for.
         value, error = float(sizes @ losses), 1e-5 * float(sizes @ (1 + abs(losses)))

@@ -11,8 +11,8 @@ import sympy as sp
 
 from labelnoise.auditing.answers import listed
 from labelnoise.auditing.forms import probabilities, tidy
-from labelnoise.theory.proofs.intervals import digits, enclose, is_finite
-from labelnoise.theory.proofs.signs import KINKS, Span, without_kinks
+from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite
+from labelnoise.theory.prover.kernel.signs import KINKS, Span, without_kinks
 
 w = sp.Symbol("w", positive=True)
 """exp(-t), where t is the distance along a ray. It falls from 1 to 0."""
@@ -141,7 +141,7 @@ def pole(traced: Any) -> tuple[str, str] | None:
     for low, high in pairwise(Fraction(2 * k + 1, 82) ** 2 for k in range(41)):
         if sign_at(low) * sign_at(high) >= 0:
             continue
-        for _ in range(20):
+        for _ in range(80):
             # Off centre, so that a pole at a simple fraction is not hit exactly.
             cut = low + (high - low) * Fraction(500, 1009)
             low, high = (cut, high) if sign_at(cut) == sign_at(low) else (low, cut)

@@ -12,9 +12,10 @@ from typing import Any
 import sympy as sp
 
 from labelnoise.auditing import decisions, rates, vertices
-from labelnoise.auditing.answers import Answer, Reason, proved, undecided
+from labelnoise.auditing.answers import Answer, proved, undecided
 from labelnoise.auditing.forms import K, Total, p, total
 from labelnoise.theory.probability import Array
+from labelnoise.theory.prover.answers import Step
 
 _NEEDS_VALUES = "This is not worked out for free parameters. Give each one a number."
 
@@ -75,7 +76,7 @@ class Family:
         return None
 
     @cached_property
-    def falls(self) -> Reason | None:
+    def falls(self) -> Step | None:
         """That f is smooth, falls strictly, and is finite at 1."""
         f = self.f
         if f.atoms(Total, sp.Max, sp.Min, sp.Abs) or self.assumed is None:
@@ -83,7 +84,7 @@ class Family:
         slope = self.sign(f.diff(p))
         if slope is None or not slope.is_negative or not self.is_finite(f, 1):
             return None
-        return Reason(f"f(p) = {f} falls from 0 to 1, where it is finite.", "sympy")
+        return Step(f"f(p) = {f} falls from 0 to 1, where it is finite.", "sympy")
 
     @cached_property
     def bend(self) -> Any:
@@ -112,7 +113,7 @@ class Family:
             return False
         return bool(wild[0].xreplace({sp.zoo: sp.S.One}).is_nonzero)
 
-    def answer(self, region: Any, steps: list[Reason], more: str = "") -> Answer:
+    def answer(self, region: Any, steps: list[Step], more: str = "") -> Answer:
         scope = f"K = {len(self.T)}, this T, {self.domain}"
         if region == sp.true:
             return proved(f"It holds at every value of the parameters.{more}", scope, steps)
@@ -125,7 +126,7 @@ class Family:
 
 def decide(name: str, family: Family) -> Answer:
     if name == "symmetric" and not (value := sp.cancel(total(family.general))).atoms(Total):
-        return family.answer(sp.true, [Reason(f"The labels' losses sum to {value}.", "sympy")])
+        return family.answer(sp.true, [Step(f"The labels' losses sum to {value}.", "sympy")])
     if name not in _QUESTIONS:
         return undecided(_NEEDS_VALUES)
     if not family.falls:
@@ -137,14 +138,14 @@ def decide(name: str, family: Family) -> Answer:
     return replace(answer, steps=(family.falls, *answer.steps)) if answer.evidence else answer
 
 
-def _bend_step(family: Family) -> Reason:
-    return Reason(f"At every p, f″ has the sign of {family.bend}.", "sympy")
+def _bend_step(family: Family) -> Step:
+    return Step(f"At every p, f″ has the sign of {family.bend}.", "sympy")
 
 
 def _symmetric(family: Family) -> Answer | None:
     if family.bend is None:
         return None
-    step = Reason("The labels' losses sum to a convex or concave function, constant if f″ is 0.")
+    step = Step("The labels' losses sum to a convex or concave function, constant if f″ is 0.")
     return family.answer(_is_zero(family.bend), [_bend_step(family), step])
 
 
@@ -153,7 +154,7 @@ def _noise_tolerant(family: Family) -> Answer | None:
     flips = {each for k, row in enumerate(T) for each in (*row[:k], *row[k + 1 :])}
     if len(flips) > 1 or not 0 < flips.pop() < T[0, 0] or not (answer := _symmetric(family)):
         return None
-    step = Reason("This noise adds a multiple of that sum, which reorders some close pair.")
+    step = Step("This noise adds a multiple of that sum, which reorders some close pair.")
     return replace(answer, steps=(*answer.steps, step))
 
 
@@ -161,12 +162,12 @@ def _bounded_above(family: Family) -> Answer | None:
     finite = family.is_finite(family.f, 0)
     if not (finite or family.is_infinite(family.f, 0)):
         return None
-    step = Reason(f"It is {'finite' if finite else 'infinite'} at 0.", "sympy")
+    step = Step(f"It is {'finite' if finite else 'infinite'} at 0.", "sympy")
     return family.answer(sp.sympify(finite), [step])
 
 
 def _follows_labels(family: Family) -> Answer:
-    step = Reason("So the least risk gives a likelier label more probability.")
+    step = Step("So the least risk gives a likelier label more probability.")
     return family.answer(sp.true, [step])
 
 
@@ -180,16 +181,16 @@ def _gradient_survives(family: Family) -> Answer | None:
     if not family.is_finite(pull, 0):
         return None
     value = family.at(pull, 0)
-    step = Reason(f"As p nears 0, the slope in the label's logit tends to {value}.", "sympy")
+    step = Step(f"As p nears 0, the slope in the label's logit tends to {value}.", "sympy")
     return family.answer(~_is_zero(value), [step])
 
 
 def _keeps_minimizer(family: Family) -> Answer | None:
     T, slope, bend = family.T, family.f.diff(p), family.bend
     if not rates.rate_of(T):
-        return family.answer(sp.true, [Reason("There is no noise.", "fractions")])
+        return family.answer(sp.true, [Step("There is no noise.", "fractions")])
     if family.is_infinite(family.f, 0):
-        step = Reason("It is infinite at 0, so no vertex minimizes a noisy risk.", "sympy")
+        step = Step("It is infinite at 0, so no vertex minimizes a noisy risk.", "sympy")
         return family.answer(sp.false, [step], " It fails at every noise rate above 0.")
     if bend is None:
         return None
@@ -207,7 +208,7 @@ def _keeps_minimizer(family: Family) -> Answer | None:
     outvoted = any(wrong >= right for right, wrong in rates.rivals(T))
     if convex != sp.true:
         region = sp.false if outvoted else ~convex
-        steps.append(Reason(f"Suppose that f″ ≤ 0. {vertices.CONCAVE.text}"))
+        steps.append(Step(f"Suppose that f″ ≤ 0. {vertices.CONCAVE.text}"))
         limits.append((~convex, f"noise rates below {float(rates.rate_at_odds(T, 1)):.4g}"))
     if convex != sp.false:
         if not outvoted and ratio != 0:
@@ -216,8 +217,8 @@ def _keeps_minimizer(family: Family) -> Answer | None:
             region = sp.Ge(ratio, sp.Rational(odds))
             if not (family.is_finite(slope, 0) and family.is_finite(slope, 1)):
                 region |= ~convex
-        steps.append(Reason(f"Suppose that f″ > 0. {vertices.CONVEX.text}"))
-        steps.append(Reason(f"f′(1)/f′(0) is then {ratio}.", "sympy"))
+        steps.append(Step(f"Suppose that f″ > 0. {vertices.CONVEX.text}"))
+        steps.append(Step(f"f′(1)/f′(0) is then {ratio}.", "sympy"))
         r = sp.Symbol("R", positive=True)
         largest = _text(sp.factor(rates.rate_at_odds(T, r)))
         words = f"noise rates up to and including {largest}, with R = {_text(ratio)}"

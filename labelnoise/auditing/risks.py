@@ -9,22 +9,29 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing import measured
-from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
 from labelnoise.auditing.curves import is_smooth
 from labelnoise.auditing.forms import (
     EVERY_K,
     Form,
-    is_zero,
     of_noisy_probability,
     p,
+    probabilities,
     split_into_parts,
 )
-from labelnoise.auditing.identities import constant_value
 from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, identity
-from labelnoise.auditing.search import FEW_CLASSES, outputs, posteriors, tried_classes
+from labelnoise.auditing.proving import WRITTEN_OUT, constancy, is_positive, is_zero, on_simplex, values_of
+from labelnoise.auditing.search import (
+    FEW_CLASSES,
+    outputs,
+    posteriors,
+    steep_posteriors,
+    tried_classes,
+)
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.intervals import digits
-from labelnoise.theory.proofs.signs import Span, is_positive
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite
+from labelnoise.theory.prover.kernel.signs import KINKS, Span
 from labelnoise.theory.transition import is_singular
 
 ANY_SYMMETRIC_RATE = "every K, at any symmetric rate below (K − 1)/K"
@@ -35,6 +42,8 @@ def proper(problem: NoisyProblem, _: Known) -> Answer:
     return (
         better_than_the_truth(loss, identity(problem.classes))
         or _least_at_the_truth(loss.form)
+        or _slope_at_the_truth(loss, identity(problem.classes))
+        or _by_prover(loss)
         or undecided()
     )
 
@@ -47,17 +56,17 @@ def recovers_probabilities(problem: NoisyProblem, _: Known) -> Answer:
             "The risk is least at pT = ηT, and so at p = η.",
             f"K = {len(T)}, this T",
             [
-                Reason(f"Label j's loss is {inner}, with (pT)[j] in the place of p.", "sympy"),
+                Step(f"Label j's loss is {inner}, with (pT)[j] in the place of p.", "sympy"),
                 *steps,
-                Reason("T is invertible, so pT = ηT only at p = η.", "fractions"),
+                Step("T is invertible, so pT = ηT only at p = η.", "fractions"),
             ],
         )
     if answer := better_than_the_truth(loss, T) or confusable(problem):
         return answer
     if answer := _least_at_the_truth(problem.mean_form):
-        start = Reason("Average the loss over the noisy label, for each clean class.", "sympy")
+        start = Step("Average the loss over the noisy label, for each clean class.", "sympy")
         return proved(answer.answer, problem.scope, [start, *answer.steps])
-    return undecided()
+    return _slope_at_the_truth(loss, T) or undecided()
 
 
 def confusable(problem: NoisyProblem) -> Answer | None:
@@ -81,7 +90,7 @@ def confusable(problem: NoisyProblem) -> Answer | None:
 def unbiased(problem: NoisyProblem, _: Known) -> Answer:
     loss, clean, T = problem.loss, problem.clean, problem.T
     points, units = outputs(len(T)), identity(len(T))
-    differs = ~np.isclose(_mean_table(problem), clean.table(points), rtol=loss.resolution, atol=0)
+    differs = loss.seems_unlike(_mean_table(problem), clean.table(points))
     for index, k in np.argwhere(differs):
         noisy, plain = loss.risk(T[k], points[index]), clean.risk(units[k], points[index])
         if loss.clearly_below(noisy, plain) or loss.clearly_below(plain, noisy):
@@ -93,18 +102,18 @@ def unbiased(problem: NoisyProblem, _: Known) -> Answer:
                 len(T),
                 exact=bool(loss.form and clean.form),
             )
-    if all(offset == 0 for offset in _offsets(problem, 1)):
-        step = Reason("For each clean class, the two differ by an expression that is 0.", "sympy")
+    if all(offset is not None and is_zero(offset) for offset in _offsets(problem, 1)):
+        step = Step("For each clean class, the two differ by an expression that is 0.", "sympy")
         return proved("Its mean over the noise is the clean loss.", f"K = {len(T)}, this T", [step])
     return undecided()
 
 
 def noise_tolerant(problem: NoisyProblem, known: Known) -> Answer:
     lead, symmetric = problem.lead, known["symmetric"]
-    same_order = Reason("So every model class has the same minimizers with noise as without.")
+    same_order = Step("So every model class has the same minimizers with noise as without.")
     answer = "The noisy risk is {} times the clean risk, plus a constant."
     if symmetric.holds and problem.loss is problem.clean and lead is not None and lead > 0:
-        step = Reason(
+        step = Step(
             "T keeps a label with weight 1 − ρK/(K − 1), and spreads the rest evenly over all the "
             "labels, whose losses have a constant sum."
         )
@@ -115,9 +124,27 @@ def noise_tolerant(problem: NoisyProblem, known: Known) -> Answer:
         return reversal
     for scale in (1, lead) if lead and lead > 0 else (1,):
         if all(offset is not None for offset in _offsets(problem, scale)):
-            step = Reason(answer.format(scale).replace(" 1 times", ""), "sympy")
+            step = Step(answer.format(scale).replace(" 1 times", ""), "sympy")
             return proved(step.text, problem.scope, [step, same_order])
-    return undecided()
+    return _all_tied(problem, etas[0]) or undecided()
+
+
+def _all_tied(problem: NoisyProblem, eta: Point) -> Answer | None:
+    """The noisy risk is the same at every output, and the clean one is not."""
+    form, points = problem.loss.form, outputs(problem.classes)
+    risks = problem.clean.table(points) @ np.array(eta, dtype=float)
+    pair = points[risks.argmin()], points[risks.argmax()]
+    before = [problem.clean.risk(eta, point) for point in pair]
+    if not (form and problem.clean.clearly_below(*before)):
+        return None
+    if not constancy(form.risk(eta @ problem.T), problem.classes)[1].holds:
+        return None
+    return refuted(
+        f"At η = {shown(eta)}, clean labels prefer p = {shown(pair[0])} to {shown(pair[1])}, and "
+        "noisy labels give every output the same risk.",
+        {"posterior": eta, "outputs": pair, "clean risks": [digits(each, 12) for each in before]},
+        problem.classes,
+    )
 
 
 def _mean_table(problem: NoisyProblem) -> Array:
@@ -130,7 +157,8 @@ def _offsets(problem: NoisyProblem, scale: Any) -> Iterator[Any]:
     for k in range(problem.classes):
         if noisy and clean:
             difference = noisy.by_label[k] - sp.Rational(scale) * clean.by_label[k]
-            yield constant_value(difference, problem.classes)
+            value, found = constancy(difference, problem.classes)
+            yield value if found.holds else None
         else:
             yield None
 
@@ -160,8 +188,17 @@ def _reversed_near_a_tie(problem: NoisyProblem) -> Answer | None:
     if not inside.any():
         return None
     index = np.where(inside, abs(clean - noisy), -1).argmax()
-    share = Fraction(f"{(clean[index] + noisy[index]) / 2:.13f}")
-    eta, pair = tuple(share * units[0] + (1 - share) * units[1]), (points[0], points[index + 1])
+    pair = points[0], points[index + 1]
+    ties = []
+    for loss, rows in ((problem.clean, units), (problem.loss, problem.T)):
+        first, second = (loss.risk(row, pair[1]) - loss.risk(row, pair[0]) for row in rows[:2])
+        ties.append(second / (second - first))
+    if not is_finite(middle := (ties[0] + ties[1]) / 2):
+        return None
+    share = Fraction(digits(middle, 13 if problem.loss.resolution else 24))
+    eta = tuple(share * units[0] + (1 - share) * units[1])
+    if min(eta) < 0:
+        return None
     return _reversal(problem, eta, pair) or _reversal(problem, eta, pair[::-1])
 
 
@@ -209,6 +246,56 @@ def better_than_the_truth(
     return None
 
 
+def _slope_at_the_truth(loss: SurrogateLoss, T: Array) -> Answer | None:
+    """Where the risk is smooth and has a slope at p = η, however small, an output nearby is better."""
+    form, symbols = loss.form, probabilities(loss.classes)
+    if form is None or loss.classes > FEW_CLASSES or sp.Add(*form.by_label).has(*KINKS):
+        return None
+    for eta in posteriors(len(T))[:1] + steep_posteriors(len(T)):
+        risk, at = form.risk(eta @ T), dict(zip(symbols, eta, strict=True))
+        slopes = [enclose(risk.diff(each), at) for each in symbols]
+        for up, down in permutations(range(len(T)), 2):
+            if loss.clearly_below(slopes[up], slopes[down]) and is_finite(enclose(risk, at)):
+                rate = digits(slopes[down] - slopes[up])
+                return refuted(
+                    f"At η = {shown(eta)} the risk at p = η falls at the rate {rate} as "
+                    f"probability moves from class {down} to class {up}.",
+                    {"posterior": eta, "from class": down, "to class": up, "rate": rate},
+                    len(T),
+                )
+    return None
+
+
+def _by_prover(loss: SurrogateLoss) -> Answer | None:
+    """Every output but η has a higher risk than η, or some output does as well."""
+    # Rounded constants can make an output a little better, but not exactly as good.
+    form, is_exact = loss.form, not loss.resolution
+    if form is None or form.classes > WRITTEN_OUT:
+        return None
+    symbols, eta = probabilities(form.classes), sp.symbols(f"eta:{form.classes}", positive=True)
+    risk = sp.Add(*(weight * each for weight, each in zip(eta, form.by_label, strict=True)))
+    claim = sp.Gt(risk, risk.xreplace(dict(zip(symbols, eta, strict=True))), evaluate=False)
+    differs = sp.Or(*map(sp.Ne, symbols, eta))
+    found = on_simplex(claim, form.classes, sp.Eq(sum(eta), 1), differs)
+    if found.holds:
+        step = Step("At every η, each other output has a higher risk.", "z3")
+        return proved("The risk is least at p = η, and only there.", form.scope, [step])
+    truth, rival = values_of(found, eta), values_of(found, symbols)
+    if not (truth and rival and (is_exact or is_zero(_at(claim, eta + symbols, truth + rival)))):
+        return None
+    return refuted(
+        f"At η = {shown(truth)} the output {shown(rival)} has no more risk than η itself.",
+        {"posterior": truth, "output that does as well": rival},
+        form.classes,
+    )
+
+
+def _at(claim: Any, symbols: tuple[Any, ...], values: Point) -> Any:
+    return (claim.lhs - claim.rhs).xreplace(
+        dict(zip(symbols, map(sp.Rational, values), strict=True))
+    )
+
+
 def _neighbours(eta: Point) -> list[Point]:
     """η, with a little probability moved between two of its first classes."""
     units = identity(len(eta))
@@ -231,7 +318,7 @@ def _least_at_the_truth(form: Form | None) -> Answer | None:
     return None
 
 
-def _properness(expression: Any, classes: int, only_two: bool) -> list[Reason] | None:
+def _properness(expression: Any, classes: int, only_two: bool) -> list[Step] | None:
     parts, span = split_into_parts(expression, classes), Span(p)
     if parts is None or parts.normalized != 0:
         return None
@@ -240,16 +327,16 @@ def _properness(expression: Any, classes: int, only_two: bool) -> list[Reason] |
     slope = parts.own.diff(p)
     pull = p * slope + parts.shared.diff(p)
     imbalance = pull - pull.xreplace({p: 1 - p}) if only_two else pull.diff(p)
-    if not (is_zero(imbalance) and is_positive(-slope, span)):
+    if not (is_zero(imbalance, span) and is_positive(-slope, span)):
         return None
     return [
-        Reason(f"The loss is f(p) + Σ g(p_k), with f = {parts.own}, g = {parts.shared}.", "sympy"),
-        Reason(
+        Step(f"The loss is f(p) + Σ g(p_k), with f = {parts.own}, g = {parts.shared}.", "sympy"),
+        Step(
             "p f′(p) + g′(p) is the same for every class, so the risk is stationary at p = η.",
             "sympy",
         ),
-        Reason("f′ is negative from 0 to 1.", "intervals"),
-        Reason(
+        Step("f′ is negative from 0 to 1.", "intervals"),
+        Step(
             "At p = η + t d the risk's slope in t is therefore −t Σ d_k² f′(p_k), which is "
             "positive: it rises along every line away from η."
         ),

@@ -9,44 +9,62 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing import measured, rays
-from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, shown, undecided
+from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
+from labelnoise.auditing.arithmetic import from_form
 from labelnoise.auditing.forms import EVERY_K, Form, K, Total, p, probabilities, tidy, total
-from labelnoise.auditing.identities import constant_value
-from labelnoise.auditing.problem import NoisyProblem
+from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss
+from labelnoise.auditing.proving import (
+    WRITTEN_OUT,
+    at_least,
+    constancy,
+    is_positive,
+    on_simplex,
+    values_of,
+)
 from labelnoise.auditing.search import outputs
-from labelnoise.theory.proofs.intervals import digits, enclose
-from labelnoise.theory.proofs.signs import Span, is_positive, lower_bound
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.intervals import digits, enclose, float_below
+from labelnoise.theory.prover.kernel.signs import Span, lower_bound
 
 
 def symmetric(problem: NoisyProblem, _: Known) -> Answer:
-    loss, points, ones = problem.loss, outputs(problem.classes), [1] * problem.classes
+    loss, points = problem.loss, outputs(problem.classes)
     sums = loss.table(points).sum(axis=1)
-    for index in np.flatnonzero(~np.isclose(sums, sums[0], rtol=loss.resolution, atol=0)):
-        pair = points[0], points[index]
-        first, second = (loss.risk(ones, point) for point in pair)
-        if loss.clearly_below(first, second) or loss.clearly_below(second, first):
-            count = 12 if digits(first) == digits(second) else 6
-            return refuted(
-                f"The labels' losses sum to {digits(first, count)} at p = {shown(pair[0])}, but to "
-                f"{digits(second, count)} at p = {shown(pair[1])}.",
-                {"outputs": pair, "sums": [digits(first, 12), digits(second, 12)]},
-                problem.classes,
-                exact=loss.form is not None,
-            )
+    for index in np.flatnonzero(loss.seems_unlike(sums, sums[0])):
+        if answer := _unlike_sums(loss, (points[0], points[index])):
+            return answer
     if form := loss.form:
         value, scope = None, EVERY_K
         if form.general is not None:
             value = sp.cancel(total(form.general))
         if value is None or value.free_symbols - {K}:
-            value, scope = constant_value(sum(form.by_label), form.classes), form.scope
+            (value, found), scope = constancy(sum(form.by_label), form.classes), form.scope
+            point = values_of(found, probabilities(form.classes))
+            if point and (answer := _unlike_sums(loss, (points[0], point))):
+                return answer
+            value = value if found.holds else None
         if value is not None:
             if value.is_Rational and value.q > 10**6:
                 value = digits(enclose(value))
-            step = Reason(f"The probabilities sum to 1, so the losses sum to {value}.", "sympy")
+            step = Step(f"The probabilities sum to 1, so the losses sum to {value}.", "sympy")
             return proved(f"The labels' losses always sum to {value}.", scope, [step])
     return undecided(
         f"The labels' losses sum to within {np.ptp(sums):.1g} of {sums[0]:.6g} at {len(points)} "
         "outputs, which is no proof."
+    )
+
+
+def _unlike_sums(loss: SurrogateLoss, pair: tuple[Point, Point]) -> Answer | None:
+    first, second = (loss.risk([1] * loss.classes, point) for point in pair)
+    if not (loss.clearly_below(first, second) or loss.clearly_below(second, first)):
+        return None
+    count = next((n for n in (6, 12, 18) if digits(first, n) != digits(second, n)), 30)
+    return refuted(
+        f"The labels' losses sum to {digits(first, count)} at p = {shown(pair[0])}, but to "
+        f"{digits(second, count)} at p = {shown(pair[1])}.",
+        {"outputs": pair, "sums": [digits(each, max(count, 12)) for each in (first, second)]},
+        loss.classes,
+        exact=loss.form is not None,
     )
 
 
@@ -60,7 +78,7 @@ def bounded_above(problem: NoisyProblem, known: Known) -> Answer:
         return proved(
             "It has a constant sum and a floor, and so a ceiling.",
             max((each.scope for each in premises), key=lambda scope: scope != EVERY_K),
-            [Reason("One label's loss is the constant sum less the others, which have a floor.")],
+            [Step("One label's loss is the constant sum less the others, which have a floor.")],
         )
     return _bounded(problem, -1)
 
@@ -81,7 +99,24 @@ def _floor(form: Form, sign: int) -> tuple[float, str] | None:
     losses = [sign * form.by_label[label] for label in form.distinct_labels]
     bounds = [_floor_on_simplex(loss, form.classes) for loss in losses]
     bound = min(bounds) if min(bounds) > -inf else _floor_of_parts(form, sign)
+    bound = _floor_by_prover(form, sign) if bound is None else bound
     return None if bound is None else (bound, form.scope)
+
+
+def _floor_by_prover(form: Form, sign: int) -> float | None:
+    """The whole number under the least value seen, if that no longer falls far out."""
+    if form.classes > WRITTEN_OUT:
+        return None
+    loss, units = from_form(form), np.eye(form.classes)
+    near, far = (
+        np.nanmin(sign * loss.losses(np.vstack([0 * units, size * units, -size * units])))
+        for size in (200, 400)
+    )
+    if not far > near - 1e-3:
+        return None
+    bound = int(np.floor(min(far, np.nanmin(sign * loss.table(outputs(form.classes)))) + 1e-9))
+    claims = (at_least(sign * form.by_label[label], bound) for label in form.distinct_labels)
+    return bound if all(on_simplex(each, form.classes).holds for each in claims) else None
 
 
 def _floor_of_parts(form: Form, sign: int) -> float | None:
@@ -93,7 +128,7 @@ def _floor_of_parts(form: Form, sign: int) -> float | None:
         return None
     rest = (parts.own + total(parts.shared)).subs(K, form.classes)
     bound = _floor_in_p(sign * rest, (form.classes, form.classes))
-    return None if bound is None else bound + min(0, float(enclose(sign * parts.weight).a))
+    return None if bound is None else bound + min(0, float_below(enclose(sign * parts.weight).a))
 
 
 def _bounded(problem: NoisyProblem, sign: int) -> Answer:
@@ -103,7 +138,7 @@ def _bounded(problem: NoisyProblem, sign: int) -> Answer:
         bound, scope = found
         # Rounded outwards, so that the number shown is still a bound.
         text = f"It is never {side} {sign * np.floor(bound * 1000) / 1000 + 0:.10g}."
-        return proved(text, scope, [Reason(f"{text} The bound need not be tight.", "intervals")])
+        return proved(text, scope, [Step(f"{text} The bound need not be tight.", "intervals")])
     if form is None:
         return measured.unbounded(problem.loss, sign) or undecided(
             "No number of values can prove this, and the function was not traced."
@@ -121,7 +156,7 @@ def _bounded(problem: NoisyProblem, sign: int) -> Answer:
                 f"{pole[1]}.",
                 {"label": label, "path": ray, "pole between": pole},
                 form.classes,
-                steps=[Reason("The denominator changes sign, and not the numerator.", "intervals")],
+                steps=[Step("The denominator changes sign, and not the numerator.", "intervals")],
             )
     return undecided()
 
@@ -158,4 +193,4 @@ def _floor_on_simplex(loss: Any, classes: int) -> float:
         if all(slope.is_Rational for slope in slopes):
             start = node.xreplace(dict.fromkeys(symbols, sp.S.Zero))
             box[node] = start + min(slopes), start + max(slopes)
-    return float(enclose(loss, box).a)
+    return float_below(enclose(loss, box).a)

@@ -16,7 +16,13 @@ from labelnoise.auditing.problem import SurrogateLoss
 from labelnoise.auditing.search import FEW_CLASSES, outputs
 from labelnoise.auditing.time_limit import within
 from labelnoise.auditing.traced_operations import Untraceable
-from labelnoise.auditing.tracing import SeesShift, trace, trace_descended, trace_one_vs_all
+from labelnoise.auditing.tracing import (
+    SeesShift,
+    follows_value,
+    trace,
+    trace_descended,
+    trace_one_vs_all,
+)
 from labelnoise.theory.losses.functions import Function, call, in_float64, instantiate
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.probability import Array
@@ -136,13 +142,12 @@ def _with_form(loss: SurrogateLoss, function: Function, logits: Array) -> Surrog
             and np.allclose(separate.losses(logits[:4]), loss.losses(logits[:4]), rtol=1e-4)
         ):
             raise
-        if not _follows_differences(loss, logits):
-            raise
-        return replace(loss, one_vs_all=separate)
+        follows = follows_value(function, loss.classes, True) and _follows_differences(loss, logits)
+        return replace(loss, one_vs_all=separate, follows_gradient=follows)
     values_agree, gradients_agree = _agreement(loss, form, logits)
     if not values_agree:
         raise Untraceable("its trace gives other values than it does")
-    if gradients_agree:
+    if gradients_agree and follows_value(function, loss.classes):
         return replace(loss, form=form)
     descended = None
     with suppress(Untraceable):

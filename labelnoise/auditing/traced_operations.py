@@ -12,14 +12,14 @@ import sympy as sp
 
 from labelnoise.auditing.arithmetic import SYMBOLS
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.intervals import enclose
+from labelnoise.theory.prover.kernel.intervals import enclose
 
 SHIFT = sp.Symbol("s", real=True)
 """Any logits are log p plus this."""
 
 
 class Odds(sp.Symbol):
-    """The exponential of a logit. Every other symbol but `SHIFT` is a probability."""
+    """The exponential of a logit. Every other positive symbol is a probability."""
 
 
 class Untraceable(Exception):
@@ -53,8 +53,12 @@ def each_of(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _range(expression: Any) -> Any:
-    box = {x: (0, math.inf if isinstance(x, Odds) else 1) for x in expression.free_symbols}
-    return enclose(expression, box | {SHIFT: (-math.inf, math.inf)})
+    def ends(x: Any) -> tuple[float, float]:
+        return (
+            (0, math.inf if isinstance(x, Odds) else 1) if x.is_positive else (-math.inf, math.inf)
+        )
+
+    return enclose(expression, {x: ends(x) for x in expression.free_symbols})
 
 
 @lru_cache(4096)
@@ -117,6 +121,16 @@ _expanded = each_of(lru_cache(4096)(sp.expand_mul))
 _x_log_y = each_of(lambda x, y: x if x == 0 else x * SYMBOLS.log(y))
 
 
+def _soft_or_linear(x: Array, beta: Any = 1, threshold: Any = 20) -> Array:
+    """Past its threshold torch's softplus is x. From 20 up, that is below float32's rounding."""
+    soft = _softplus(beta * x) / beta
+    return soft if threshold >= 20 else _where(_above(beta * x, threshold), x, soft)
+
+
+def _either(a: Array, b: Array) -> Array:
+    return a + b - a * b
+
+
 def _clamp(x: Array, low: Any = None, high: Any = None) -> Array:
     x = x if high is None else _minimum(x, high)
     if low is not None and high is not None and np.any(low > high):
@@ -177,10 +191,14 @@ def _reduced(losses: Array, reduction: int = 1) -> Array:
     return (losses, _mean(losses), _sum(losses))[reduction]
 
 
-def _nll_loss(x: Array, labels: Array, weights: Any, reduction: int, _: int) -> tuple[Any, Any]:
+def _nll_loss(
+    x: Array, labels: Array, weights: Any, reduction: int, ignored: int
+) -> tuple[Any, Any]:
     if x.ndim != 2 or len(x) != 1:
         raise Untraceable("it calls nll_loss on another shape than the logits'")
     label = int(labels[0])
+    if label == ignored:
+        raise Untraceable(f"it ignores the label {label}")
     weight = sp.S.One if weights is None else weights[label]
     return _reduced(-x[:, label] * (1 if reduction == 1 else weight), reduction), weight
 
@@ -222,6 +240,8 @@ MOVES = {
     *("index_put", "scatter"),
     *("cat", "stack", "split", "unbind", "flip", "repeat", "clone", "detach", "alias", "_to_copy"),
 }
+COMPARISONS = {"gt", "lt", "ge", "le"}
+OF_MASKS = {f"{kind}_{name}" for kind in ("bitwise", "logical") for name in ("not", "and", "or")}
 COMPUTED: dict[str, Callable[..., Any]] = {
     "add": lambda a, b, alpha=1: a + exact(alpha) * b,
     "sub": lambda a, b, alpha=1: a - exact(alpha) * b,
@@ -237,6 +257,10 @@ COMPUTED: dict[str, Callable[..., Any]] = {
     "le": lambda a, b: _not_below(b, a),
     "bitwise_not": lambda mask: 1 - mask,
     "logical_not": lambda mask: 1 - mask,
+    "bitwise_and": operator.mul,
+    "logical_and": operator.mul,
+    "bitwise_or": _either,
+    "logical_or": _either,
     "where": _where,
     "xlogy": _x_log_y,
     "rsqrt": lambda x: x**-sp.S.Half,
@@ -250,7 +274,7 @@ COMPUTED: dict[str, Callable[..., Any]] = {
     "log1p": lambda x: _log(1 + x),
     "tanh": each_of(sp.tanh),
     "sigmoid": each_of(SYMBOLS.sigmoid),
-    "softplus": lambda x, beta=1, _=None: _softplus(beta * x) / beta,
+    "softplus": _soft_or_linear,
     "log_sigmoid_forward": lambda x: (-_softplus(-x), x),
     "relu": lambda x: _maximum(x, sp.S.Zero),
     "clamp": _clamp,

@@ -8,13 +8,14 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing import measured, rays
-from labelnoise.auditing.answers import Answer, Known, Reason, proved, refuted, undecided
+from labelnoise.auditing.answers import Answer, Known, proved, refuted, undecided
 from labelnoise.auditing.forms import probabilities
 from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss
 from labelnoise.auditing.profiles import FINE_MARGINS, LARGEST_MARGIN, MARGINS, Profile
 from labelnoise.auditing.search import FEW_CLASSES
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.intervals import digits, is_finite
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.intervals import digits, is_finite
 
 DEAD_GRADIENT = 1e-3
 TOLERANCE = 1e-3
@@ -23,7 +24,7 @@ TOLERANCE = 1e-3
 def gradient_survives(problem: NoisyProblem, _: Known) -> Answer:
     loss, form = problem.loss, problem.loss.form
     if form is None or not loss.follows_gradient:
-        if loss.one_vs_all and loss.one_vs_all.pushes_back():
+        if loss.follows_gradient and loss.one_vs_all and loss.one_vs_all.pushes_back():
             return _survives(loss)
         return measured.dead_gradient(loss) or undecided(_dead_zones(Profile(loss)))
     settled = True
@@ -48,9 +49,7 @@ def gradient_survives(problem: NoisyProblem, _: Known) -> Answer:
 
 
 def _survives(loss: SurrogateLoss) -> Answer:
-    step = Reason(
-        "Towards each wrong vertex, some logit's slope has a limit other than 0.", "sympy"
-    )
+    step = Step("Towards each wrong vertex, some logit's slope has a limit other than 0.", "sympy")
     text = f"A confident mistake is pushed back. {_dead_zones(Profile(loss))}"
     return proved(text, f"K = {loss.classes}", [step])
 

@@ -15,11 +15,12 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing import curves
-from labelnoise.auditing.answers import Reason
 from labelnoise.auditing.curves import UNIT, at_end, is_finite_at, slope_of
 from labelnoise.auditing.forms import Parts, p
-from labelnoise.theory.proofs.intervals import digits, enclose, is_finite
-from labelnoise.theory.proofs.signs import is_continuous, is_positive
+from labelnoise.auditing.proving import is_positive
+from labelnoise.theory.prover.answers import Step
+from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite
+from labelnoise.theory.prover.kernel.signs import is_continuous
 
 _MOVED = [Fraction(k, 20) for k in (2, 5, 10, 15, 19)]
 _MOVED += [Fraction(1, 10**k) for k in (2, 3, 4, 5, 6, 7, 8, 12, 24, 48)]
@@ -37,21 +38,21 @@ class AsymmetryRatio:
 
     value: Any
     included: bool
-    steps: tuple[Reason, ...]
+    steps: tuple[Step, ...]
 
     def allows(self, right: Fraction, wrong: Fraction) -> bool:
         room = self.value * sp.Rational(right) - sp.Rational(wrong)
         return bool(room.is_positive or (self.included and right > 0 and room.is_zero))
 
 
-CONCAVE = Reason(
+CONCAVE = Step(
     "So the risk is concave in p, and is least at a vertex: that of the likeliest label."
 )
-CONVEX = Reason(
+CONVEX = Step(
     "So the risk is convex in p, and is least at y's vertex just if no small move lowers it: if "
     "each other label is at most f′(1)/f′(0) times as likely as y."
 )
-STEEP = Reason(
+STEEP = Step(
     "f′(1)/f′(0) is 0. So a small move towards any label that can occur gains more than it costs."
 )
 
@@ -62,26 +63,24 @@ def asymmetry_ratio(parts: Parts) -> AsymmetryRatio | None:
     f = parts.own
     if parts.shared != 0 or parts.normalized != 0 or not curves.is_least_only_at_one(f):
         return None
-    falls = Reason(
-        f"The loss is f(p) = {f}, which never rises and is least only at 1.", "intervals"
-    )
+    falls = Step(f"The loss is f(p) = {f}, which never rises and is least only at 1.", "intervals")
     slope = slope_of(f)
     if curves.is_smooth(f) and is_positive(-slope_of(slope), UNIT, or_zero=True):
-        steps = falls, Reason("f″ is never positive.", "intervals"), CONCAVE
+        steps = falls, Step("f″ is never positive.", "intervals"), CONCAVE
         return AsymmetryRatio(sp.S.One, False, steps)
     first, last = at_end(slope, 0), at_end(slope, 1)
     if first in (None, 0) or not is_finite_at(slope, 1):
         return None
-    ends = Reason(f"f′ runs from {first} at 0 to {last} at 1.", "sympy")
+    ends = Step(f"f′ runs from {first} at 0 to {last} at 1.", "sympy")
     if last / first == 0:
         return AsymmetryRatio(sp.S.Zero, True, (falls, ends, STEEP))
     if curves.is_smooth(f) and is_positive(slope_of(slope), UNIT, or_zero=True):
-        steps = falls, Reason("f″ is never negative.", "intervals"), CONVEX
+        steps = falls, Step("f″ is never negative.", "intervals"), CONVEX
         return AsymmetryRatio(last / first, True, (*steps, ends))
     return None
 
 
-def proof(parts: Parts, weights: Sequence[Fraction], y: int) -> list[Reason] | None:
+def proof(parts: Parts, weights: Sequence[Fraction], y: int) -> list[Step] | None:
     """That y's vertex is the only minimizer, if the cost stays above a line and each gain below."""
     others = set(weights[:y]) | set(weights[y + 1 :])
     if not (_is_regular(parts) and _normalized_agrees(parts, weights[y], others)):
@@ -99,13 +98,13 @@ def proof(parts: Parts, weights: Sequence[Fraction], y: int) -> list[Reason] | N
     if not (low < high and all(is_positive(each, UNIT, or_zero=True) for each in bounds)):
         return None
     return [
-        Reason(f"The loss is {parts}.", "sympy"),
-        Reason(
+        Step(f"The loss is {parts}.", "sympy"),
+        Step(
             f"Taking t from the clean class costs at least {float(high):.6g} t, and giving t to "
             f"another gains at most {float(low):.6g} t.",
             "intervals",
         ),
-        Reason(
+        Step(
             "So the risk rises with the distance from that class's vertex."
             + " The normalized term nears its own infimum there." * (parts.normalized != 0)
         ),

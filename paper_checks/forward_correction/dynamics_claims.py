@@ -10,11 +10,11 @@ from scipy.special import softmax
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, exactly, numerically
+from labelnoise.paper_checks.forward_correction.derivations import dynamics as proofs
 from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck, Evidence
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.flow import logit_gradient, simplex_velocity, trajectory
 from labelnoise.theory.probability import Array, argmax, as_numbers
-from labelnoise.theory.proofs import dynamics as proofs
 
 _PAPER_T = WORLDS["bird-dog-cat"].given_T
 _TRIALS = 50

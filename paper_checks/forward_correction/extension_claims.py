@@ -17,6 +17,7 @@ from labelnoise.paper_checks.evidence import (
     exactly,
     numerically,
 )
+from labelnoise.paper_checks.forward_correction.derivations import dynamics as proofs
 from labelnoise.paper_checks.forward_correction.studies import ESCAPES
 from labelnoise.paper_checks.results import Assessment, CrossCheck
 from labelnoise.simulate.bridge import simulate_bridge
@@ -25,7 +26,6 @@ from labelnoise.theory.bridge import annotators_needed, exact_bridge
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.flow import escape_time, solved_escape_time
 from labelnoise.theory.predictions import ideal, information, overfitted, predict
-from labelnoise.theory.proofs import dynamics as proofs
 from labelnoise.theory.repeated_labels import SCHEMES, BridgePoint, Scheme
 
 _BRIDGE_WORLD = WORLDS["instance-dependent"]

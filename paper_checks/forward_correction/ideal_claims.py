@@ -18,12 +18,12 @@ from labelnoise.paper_checks.forward_correction.cases import (
     on_worlds,
     symmetric_rate,
 )
+from labelnoise.paper_checks.forward_correction.derivations import ideal as proofs
 from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.metrics import ece
 from labelnoise.theory.predictions import ideal, score, signed_gaps, uncertainty
 from labelnoise.theory.probability import argmax, maxima, pick
-from labelnoise.theory.proofs import ideal as proofs
 from labelnoise.theory.worlds import World
 
 Statement = Callable[[World], Relation | None]

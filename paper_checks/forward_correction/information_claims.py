@@ -9,11 +9,14 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.forward_correction.cases import by_simulation, on_worlds
+from labelnoise.paper_checks.forward_correction.derivations.information import (
+    chain_rule,
+    exact_information,
+)
 from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.examples import WORLDS
 from labelnoise.theory.predictions import information
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs.information import chain_rule, exact_information
 from labelnoise.theory.worlds import World
 
 _NOISE_ELSEWHERE = World(

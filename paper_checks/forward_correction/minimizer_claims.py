@@ -13,10 +13,10 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, by_proof, exactly, numerically
 from labelnoise.paper_checks.forward_correction import observations
 from labelnoise.paper_checks.forward_correction.cases import QUARTER_FLIPS, on_worlds
+from labelnoise.paper_checks.forward_correction.derivations import minimizer as proofs
 from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs import minimizer as proofs
 from labelnoise.theory.worlds import World
 
 _TIED_COLUMNS = World([1], [[1, 0, 0]], [["1/2", "1/2", 0], ["1/2", 0, "1/2"], [0, "1/2", "1/2"]])

@@ -25,13 +25,13 @@ from labelnoise.paper_checks.forward_correction.cases import (
     simulation,
     symmetric_rate,
 )
+from labelnoise.paper_checks.forward_correction.derivations import overfitted as proofs
 from labelnoise.paper_checks.results import Assessment
 from labelnoise.simulate.intervals import Interval
 from labelnoise.theory.examples import BIRD_DOG_CAT_T, WORLDS
 from labelnoise.theory.memorization import gain_and_loss, overfitted_map, recovery_rates
 from labelnoise.theory.predictions import overfitted, uncertainty
 from labelnoise.theory.probability import argmax, as_numbers, pick
-from labelnoise.theory.proofs import overfitted as proofs
 from labelnoise.theory.worlds import World
 
 Statement = Callable[[World], Relation | None]

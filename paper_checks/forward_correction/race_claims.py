@@ -15,9 +15,9 @@ from labelnoise.paper_checks.evidence import (
     exactly,
     numerically,
 )
+from labelnoise.paper_checks.forward_correction.derivations import race as proofs
 from labelnoise.paper_checks.results import Assessment
 from labelnoise.theory import race
-from labelnoise.theory.proofs import race as proofs
 
 _PULL = 30
 _RACES = ((5, 1), (1.5, 1), (4, 0.7))

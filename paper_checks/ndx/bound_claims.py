@@ -12,13 +12,13 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on, rationals
+from labelnoise.paper_checks.ndx.derivations import bounds as proofs
+from labelnoise.paper_checks.ndx.derivations.risk import both_labels
 from labelnoise.paper_checks.ndx.published import LAMBDAS
 from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck, Evidence
 from labelnoise.theory.ndx import ByLabel, Terms, ndx_terms
 from labelnoise.theory.ndx_logistic import h, lam, logistic_terms
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs import ndx_bounds as proofs
-from labelnoise.theory.proofs.ndx_risk import both_labels
 
 Statement = Callable[[Case], Relation | None]
 R = sp.Rational

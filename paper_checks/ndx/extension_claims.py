@@ -8,11 +8,11 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import against_estimate, by_proof, numerically
 from labelnoise.paper_checks.ndx import class_worlds
 from labelnoise.paper_checks.ndx.bias import DRAWS
+from labelnoise.paper_checks.ndx.derivations import classes as class_proofs
+from labelnoise.paper_checks.ndx.derivations.calibration import detached_push
 from labelnoise.paper_checks.results import Assessment, CrossCheck
 from labelnoise.simulate.binary_worlds import xia_matrices
 from labelnoise.theory.ndx_classes import ndx_class_terms
-from labelnoise.theory.proofs import ndx_classes as class_proofs
-from labelnoise.theory.proofs.ndx_calibration import detached_push
 
 _EXAMPLES = 1000
 

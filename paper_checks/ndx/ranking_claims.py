@@ -10,10 +10,10 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import CONFIDENCE, Context
 from labelnoise.paper_checks.evidence import Relation, against_bound, exactly, numerically
 from labelnoise.paper_checks.ndx.cases import Case
+from labelnoise.paper_checks.ndx.derivations.risk import noisy_posterior
 from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.simulate.intervals import Interval, mean_and_radius
 from labelnoise.theory.probability import Array, as_numbers
-from labelnoise.theory.proofs.ndx_risk import noisy_posterior
 
 Statement = Callable[[Case], Relation | None]
 

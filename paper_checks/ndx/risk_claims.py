@@ -20,11 +20,11 @@ from labelnoise.paper_checks.evidence import (
 )
 from labelnoise.paper_checks.ndx.bias import DRAWS, NOISES, bias_of, finite_world
 from labelnoise.paper_checks.ndx.cases import Case, on, rationals
+from labelnoise.paper_checks.ndx.derivations import risk as proofs
 from labelnoise.paper_checks.results import Amendment, Assessment, CrossCheck
 from labelnoise.simulate.binary_worlds import flip_matrices
 from labelnoise.theory.predictions import score
 from labelnoise.theory.probability import as_numbers
-from labelnoise.theory.proofs import ndx_risk as proofs
 from labelnoise.theory.worlds import World
 
 _RATE_PAIRS = [("0", "3/4"), ("1/4", "1"), ("1/10", "2/5"), ("0", "49/100"), ("3/5", "1")]

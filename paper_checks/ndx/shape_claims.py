@@ -8,6 +8,7 @@ import sympy as sp
 from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.evidence import Relation, by_proof
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
+from labelnoise.paper_checks.ndx.derivations import bounds as proofs
 from labelnoise.paper_checks.ndx.published import BETAS
 from labelnoise.paper_checks.results import Amendment
 from labelnoise.theory.ndx_logistic import (
@@ -19,7 +20,6 @@ from labelnoise.theory.ndx_logistic import (
     logistic_terms,
     regularized,
 )
-from labelnoise.theory.proofs import ndx_bounds as proofs
 
 Statement = Callable[[Case], Relation | None]
 

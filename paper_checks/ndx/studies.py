@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx import bias
 from labelnoise.paper_checks.ndx.cases import PAIRS
+from labelnoise.paper_checks.ndx.derivations.calibration import certify, threshold
 from labelnoise.paper_checks.ndx.published import BETAS, CHOSEN_PAIRS
 from labelnoise.paper_checks.study_results import (
     BiasStudy,
@@ -21,7 +22,6 @@ from labelnoise.paper_checks.study_results import (
 )
 from labelnoise.storage.records import Record
 from labelnoise.theory.ndx_logistic import logistic_terms, on_margins, regularized
-from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 
 
 def ndx_loss(_: Context) -> LossShapeStudy:

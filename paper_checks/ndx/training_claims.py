@@ -11,11 +11,11 @@ from labelnoise.paper_checks.claim import Check, Claim, Twin
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.evidence import Relation, against_float, by_proof, numerically
 from labelnoise.paper_checks.ndx.cases import PAIRS, Case, on
+from labelnoise.paper_checks.ndx.derivations import calibration as proofs
 from labelnoise.paper_checks.results import Amendment, Assessment
 from labelnoise.theory.ndx_logistic import beta, h, lam, on_margins, regularized
 from labelnoise.theory.probability import Array
-from labelnoise.theory.proofs import ndx_calibration as proofs
-from labelnoise.theory.proofs.intervals import enclose
+from labelnoise.theory.prover.kernel.intervals import enclose
 
 Statement = Callable[[Case], Relation | None]
 

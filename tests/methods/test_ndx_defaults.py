@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 from labelnoise import NDXClassifier, NDXLoss
-from labelnoise.theory.proofs.ndx_calibration import certify
+from labelnoise.paper_checks.ndx.derivations.calibration import certify
 from ndx_defaults import LEARNERS, PROBLEMS, clean_accuracy, noisy_accuracy, standard_error
 
 

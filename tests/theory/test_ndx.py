@@ -11,12 +11,12 @@ from labelnoise import NDXLoss
 from labelnoise.methods.algorithms.spec import TrainingSet
 from labelnoise.paper_checks.ndx.cases import PAIRS
 from labelnoise.paper_checks.ndx.class_training import ClassNDXCriterion
+from labelnoise.paper_checks.ndx.derivations.calibration import certify, threshold
+from labelnoise.paper_checks.ndx.derivations.risk import both_labels, noisy_posterior
 from labelnoise.strategies import distributions
 from labelnoise.theory.ndx_classes import from_label, ndx_class_terms
 from labelnoise.theory.ndx_logistic import beta, h, lam, on_margins, regularized
-from labelnoise.theory.proofs.intervals import enclose
-from labelnoise.theory.proofs.ndx_calibration import certify, threshold
-from labelnoise.theory.proofs.ndx_risk import both_labels, noisy_posterior
+from labelnoise.theory.prover.kernel.intervals import enclose
 from labelnoise.theory.transition import symmetric_matrix
 
 chances = st.fractions(0, 1, max_denominator=50)

@@ -6,10 +6,19 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelnoise.theory.proofs.information import exact_information
-from labelnoise.theory.proofs.proof import Proof
+from labelnoise.paper_checks.forward_correction.derivations.information import exact_information
+from labelnoise.paper_checks.notation import (
+    K,
+    T,
+    eta,
+    j,
+    k,
+    p,
+    same,
+    total,
+)
 from labelnoise.theory.proofs.solver import decide
-from labelnoise.theory.proofs.sums import K, T, by_linearity, eta, j, k, p, same, total
+from labelnoise.theory.prover.derivation import Proof
 
 x, y = sp.symbols("x y")
 

@@ -5,8 +5,8 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelnoise.theory.proofs.intervals import enclose, is_finite
-from labelnoise.theory.proofs.signs import (
+from labelnoise.theory.prover.kernel.intervals import enclose, is_finite
+from labelnoise.theory.prover.kernel.signs import (
     Span,
     is_continuous,
     is_positive,

@@ -1,0 +1,1 @@
+"""The derivations of the NDX paper, step by step."""

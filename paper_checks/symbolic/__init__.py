@@ -1,1 +1,0 @@
-"""Decides a statement that a user wrote in sympy."""

@@ -1,1 +1,0 @@
-"""Derivations that sympy and z3 check step by step."""

@@ -1,0 +1,1 @@
+"""What a proof must trust: the terms, their translation from sympy, and the rules."""
