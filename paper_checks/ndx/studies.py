@@ -8,6 +8,7 @@ from scipy.optimize import brentq
 from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.ndx import bias
 from labelnoise.paper_checks.ndx.cases import PAIRS
+from labelnoise.paper_checks.ndx.derivations.calibration import certify, threshold
 from labelnoise.paper_checks.ndx.published import BETAS, CHOSEN_PAIRS
 from labelnoise.paper_checks.ndx.results import (
     BiasStudy,
@@ -20,7 +21,6 @@ from labelnoise.paper_checks.ndx.results import (
 )
 from labelnoise.paper_checks.paper import Study
 from labelnoise.theory.ndx_logistic import logistic_terms, on_margins, regularized
-from labelnoise.theory.proofs.ndx_calibration import certify, threshold
 
 
 def ndx_loss(_: Context) -> LossShapeStudy:
