@@ -2,9 +2,11 @@ from .api.comparing import compare as compare
 from .api.forecasting import forecast as forecast
 from .api.losses import make_loss as make_loss
 from .api.recorder import Recorder as Recorder
-from .api.reports import verify_claims as verify_claims
 from .api.training import train as train
-from .auditing.audit import audit_loss as audit_loss
+from .api.verdicts import Audit as Audit
+from .api.verdicts import Verification as Verification
+from .api.verdicts import audit_loss as audit_loss
+from .api.verdicts import verify_claims as verify_claims
 from .diagnosis.matrices import diagnose_matrix as diagnose_matrix
 from .diagnosis.predictions import diagnose_predictions as diagnose_predictions
 from .diagnosis.tables import diagnose_table as diagnose_table

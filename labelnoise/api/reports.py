@@ -1,14 +1,14 @@
 """Results on disk with their report, for the commands and for the functions behind them."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from labelnoise.core.progress import Progress, silent
 from labelnoise.storage.documents import Document, Format
-from labelnoise.storage.results import REPORT, RESULTS, RESULTS_FILE, RUN_REPORT, VERIFICATION
+from labelnoise.storage.results import REPORT, RESULTS, RESULTS_FILE, RUN_REPORT
 from labelnoise.storage.text import check_is_file, read_json
 
 if TYPE_CHECKING:
@@ -16,34 +16,9 @@ if TYPE_CHECKING:
     from labelnoise.experiments.execution.options import Execution
     from labelnoise.experiments.suites.results import SuiteResult
     from labelnoise.experiments.suites.suite import Suite
-    from labelnoise.paper_checks.claim import Claim
     from labelnoise.storage.output_folders import Parts
-    from labelnoise.theory.worlds import World
 
 Result = TypeVar("Result", bound="Record")
-
-
-def verify_claims(
-    claims: Iterable["Claim"] = (),
-    worlds: Mapping[str, "World"] | None = None,
-    *,
-    seed: int = 0,
-    out: Any = None,
-) -> Document:
-    """Check your own claims and worlds, as `labelnoise verify --load` does.
-
-    Args:
-        claims: Each made by `make_claim`.
-        worlds: By name. Each one's predictions are compared with a simulation, and each exact one
-            joins the cases that `claims` are tried on.
-        out: A folder for report.html and results.json.
-    """
-    from labelnoise.paper_checks.own_claims import OwnWork
-    from labelnoise.paper_checks.verify import verify
-
-    own = OwnWork(tuple(claims), worlds or {})
-    results = report_to(out and Path(out), VERIFICATION, lambda: verify(None, seed, own=own))
-    return VERIFICATION.stamp(results.to_document())
 
 
 def report_to(

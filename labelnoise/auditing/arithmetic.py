@@ -1,4 +1,4 @@
-"""A loss's formula in sympy's symbols, for proofs, and in dual numbers, for floats."""
+"""A loss's formula in sympy's symbols, for proofs, and in floats, with autograd's gradient."""
 
 import operator
 from collections.abc import Callable
@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
 import sympy as sp
+from autograd import make_vjp
+from autograd.tracer import getval
 
-from labelnoise.auditing import duals, forms
+from labelnoise.auditing import forms
 from labelnoise.auditing.forms import Form
 from labelnoise.auditing.problem import SurrogateLoss
 from labelnoise.core.arrays import Array
@@ -18,6 +21,7 @@ from labelnoise.theory.losses.example import Arithmetic, Example
 from labelnoise.theory.losses.formulas import TypedFormula
 from labelnoise.theory.losses.loss import Loss
 from labelnoise.theory.losses.registry import ndx
+from labelnoise.theory.losses.risks import FLOATS
 
 SYMBOLS = Arithmetic(
     partial(sp.sympify, strict=True),
@@ -35,18 +39,12 @@ SYMBOLS = Arithmetic(
 
 
 def _floats(dtype: Any) -> Arithmetic:
-    return Arithmetic(
-        lambda number: duals.constant(number, dtype),
-        operator.pow,
-        duals.exp,
-        duals.log,
-        duals.tanh,
-        duals.sigmoid,
-        duals.softplus,
-        duals.maximum,
-        lambda a, b: -duals.maximum(-a, -b),
-        sum,
-        duals.log_sum_exp,
+    """Nothing is rearranged, so a formula overflows or cancels where its own order of work does."""
+    return replace(
+        FLOATS,
+        number=dtype.type,
+        sum=lambda values: anp.sum(values, axis=0),
+        log_sum_exp=lambda values: FLOATS.log_sum_exp(values.T),
     )
 
 
@@ -92,9 +90,9 @@ class _AnyExample(_OneExample):
 def from_formula(loss: Loss, T: Array) -> SurrogateLoss:
     classes, table = len(T), _table(loss, T)
 
-    def in_floats(scores: list[duals.Dual], log_p: list[duals.Dual], labels: Any) -> list[Any]:
-        math, logs = _floats(scores[0].value.dtype), np.array(log_p, dtype=object)
-        return [_value(loss, _OneExample(math, scores, logs, k), table[k]) for k in labels]
+    def in_floats(scores: Any, log_p: Any, label: int) -> Any:
+        example = _OneExample(_floats(scores.dtype), scores, log_p, label)
+        return _value(loss, example, np.array(table[label], scores.dtype)[:, None])
 
     logs = np.array([sp.log(each) for each in forms.probabilities(classes)])
     form = Form(
@@ -111,11 +109,11 @@ def from_formula(loss: Loss, T: Array) -> SurrogateLoss:
 def from_form(form: Form) -> SurrogateLoss:
     """A loss that is known only in symbols."""
 
-    def in_floats(_: Any, log_p: list[duals.Dual], labels: Any) -> list[Any]:
-        known: dict[Any, duals.Dual] = {}
-        for symbol, log in zip(forms.probabilities(form.classes), log_p, strict=True):
-            known |= {symbol: duals.exp(log), sp.log(symbol): log}
-        return [_in_duals(form.by_label[k], known, log_p[0].value.dtype) for k in labels]
+    def in_floats(_: Any, log_p: Any, label: int) -> Any:
+        known: dict[Any, Any] = {}
+        for k, symbol in enumerate(forms.probabilities(form.classes)):
+            known |= {symbol: anp.exp(log_p[k]), sp.log(symbol): log_p[k]}
+        return _in_floats(form.by_label[label], known, log_p.dtype)
 
     return SurrogateLoss(form.classes, partial(_run, in_floats), partial(_losses, in_floats), form)
 
@@ -128,52 +126,53 @@ def general_form(loss: Loss) -> Any:
 def _value(loss: Loss, example: _OneExample, weights: Any) -> Any:
     assert loss.formula is not None
     number = example.math.number
-    example = replace(example, weights=np.array([number(each) for each in weights], dtype=object))
+    example = replace(example, weights=weights)
     free = {name: sp.Symbol(name, positive=True) for name in loss.free}
     return loss.formula(example, **{key: number(x) for key, x in loss.parameters.items()}, **free)
 
 
 def _run(in_floats: Callable[..., Any], logits: Array, label: int) -> tuple[Array, Array]:
-    directions = np.eye(logits.shape[1], dtype=logits.dtype)[:, :, None]
-    (result,) = _at_logits(in_floats, logits, directions, [label])
-    gradient = np.broadcast_to(result.gradient, logits.T.shape).T
-    return np.broadcast_to(result.value, len(logits)), gradient
+    def losses(z: Any) -> Any:
+        return in_floats(*_by_class(z), label) + 0 * z[:, 0]
+
+    with np.errstate(all="ignore"):
+        backward, values = make_vjp(losses)(logits)
+        return values, backward(np.ones_like(values))
 
 
 def _losses(in_floats: Callable[..., Any], logits: Array) -> Array:
-    classes = logits.shape[1]
-    results = _at_logits(in_floats, logits, np.zeros(classes, logits.dtype), range(classes))
-    return np.column_stack([np.broadcast_to(each.value, len(logits)) for each in results])
-
-
-def _at_logits(in_floats: Callable[..., Any], logits: Array, directions: Array, labels: Any) -> Any:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    scores = [duals.Dual(*pair) for pair in zip(shifted.T, directions, strict=True)]
     with np.errstate(all="ignore"):
-        log_total = duals.log_sum_exp(scores)
-        return in_floats(scores, [score - log_total for score in scores], labels)
+        scores, log_p = _by_class(logits)
+        losses = [in_floats(scores, log_p, label) for label in range(len(scores))]
+    return np.column_stack([np.broadcast_to(each, len(logits)) for each in losses])
 
 
-_OF_DUALS: dict[Any, Callable[..., Any]] = {
+def _by_class(logits: Any) -> tuple[Any, Any]:
+    """The logits less the largest, and the log-probabilities, each K x N."""
+    scores = logits - getval(logits).max(axis=1, keepdims=True)
+    return scores.T, scores.T - FLOATS.log_sum_exp(scores)
+
+
+_OF_FLOATS: dict[Any, Callable[..., Any]] = {
     sp.Add: lambda *terms: reduce(operator.add, terms),
     sp.Mul: lambda *factors: reduce(operator.mul, factors),
-    sp.Max: lambda *terms: reduce(duals.maximum, terms),
-    sp.Min: lambda *terms: -reduce(duals.maximum, (-each for each in terms)),
-    sp.Heaviside: lambda x, at_zero: x.chain(np.heaviside(x.value, at_zero.value), 0),
-    sp.Pow: operator.pow,
-    sp.Abs: abs,
-    sp.exp: duals.exp,
-    sp.log: duals.log,
-    sp.tanh: duals.tanh,
+    sp.Max: lambda *terms: reduce(anp.maximum, terms),
+    sp.Min: lambda *terms: reduce(anp.minimum, terms),
+    sp.Heaviside: lambda x, at_zero: np.heaviside(getval(x), at_zero),
+    sp.Pow: anp.power,
+    sp.Abs: anp.abs,
+    sp.exp: anp.exp,
+    sp.log: anp.log,
+    sp.tanh: anp.tanh,
 }
 
 
-def _in_duals(node: Any, known: dict[Any, duals.Dual], dtype: Any) -> duals.Dual:
+def _in_floats(node: Any, known: dict[Any, Any], dtype: Any) -> Any:
     if node not in known:
         if node.is_number:
-            known[node] = duals.constant(float(node), dtype)
+            known[node] = dtype.type(float(node))
         else:
-            known[node] = _OF_DUALS[node.func](*(_in_duals(x, known, dtype) for x in node.args))
+            known[node] = _OF_FLOATS[node.func](*(_in_floats(x, known, dtype) for x in node.args))
     return known[node]
 
 

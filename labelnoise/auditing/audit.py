@@ -3,13 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from labelnoise.api.reports import report_to
 from labelnoise.auditing import regions
 from labelnoise.auditing.answers import Answer
 from labelnoise.auditing.arithmetic import SYMBOLS
@@ -32,48 +30,18 @@ from labelnoise.auditing.time_limit import within
 from labelnoise.core.progress import Progress, silent
 from labelnoise.core.provenance import provenance
 from labelnoise.storage.documents import Document
-from labelnoise.storage.results import AUDIT
 from labelnoise.theory.losses.lookup import find_family
 from labelnoise.theory.worlds import World
 
-DEFAULT_NOISE = "symmetric:0.2"
 
-
-def audit_loss(
-    loss: Any, noise: Any = DEFAULT_NOISE, *, classes: int | None = None, out: Any = None
-) -> Document:
-    """Ask of a loss what label noise does to it. Each answer is a proof, a witness or "undecided".
-
-    Args:
-        loss: A built-in name such as "gce:q=0.5", a formula such as "-(1 - p)^2 * log_p", or a
-            torch function of (logits, labels), which may be named as "module:function". A
-            name or a formula may leave parameters free, as in "gce:q=free" or "exp(-p / a)".
-        noise: "NAME:RATE", a transition matrix, or a world with one matrix, whose η is used too.
-        classes: K. By default the matrix's, or 2 for a loss of the margin, or else 3.
-        out: A folder for report.html and results.json.
-
-    Returns:
-        What `labelnoise audit --json` prints. Its "properties" each have an "id", a "verdict",
-        an "answer" in words, "evidence" and a "witness".
-
-    >>> symmetric = audit_loss("mae")["properties"][0]
-    >>> symmetric["verdict"], symmetric["scope"], symmetric["answer"]
-    ('holds', 'every K', "The labels' losses always sum to 2*K - 2.")
-    """
-    name = str(noise) if isinstance(noise, str | Path) else "the given matrix"
-    return AUDIT.stamp(
-        run_audit(loss, Noise(name, noise), classes, out and Path(out)).to_document()
-    )
-
-
-def run_audit(
+def prepare_audit(
     loss: Any,
     noise: Noise,
     classes: int | None,
-    out: Path | None,
     own_losses: Mapping[str, Any] | None = None,
     progress: Progress = silent,
-) -> AuditResult:
+) -> Callable[[], AuditResult]:
+    """Bad input is refused here, and the function that this returns does the work."""
     loss, world = find_family(loss, own_losses), find_world(noise.source)
     T = find_noise(world or noise.source, classes, loss.two_classes)
     try:
@@ -92,7 +60,7 @@ def run_audit(
         found["notes"] = [*noise.notes, *found["notes"]]
         return AuditResult(**found, config=config, seed=0, **provenance())
 
-    return report_to(out, AUDIT, audit, progress)
+    return audit
 
 
 def _audit_problem(problem: NoisyProblem, world: World | None, progress: Progress) -> Document:

@@ -124,7 +124,8 @@ def _gradient_along(ray: rays.Ray, loss: Any, profile: Profile) -> Iterator[Any]
 
 def _dead_zones(profile: Profile) -> str:
     margins = FINE_MARGINS
-    alive = margins[profile.gradient_sizes(margins) >= DEAD_GRADIENT]
+    # A gradient that overflows to NaN is not small.
+    alive = margins[~(profile.gradient_sizes(margins) < DEAD_GRADIENT)]
     if not alive.size:
         return f"As measured, its norm is nowhere above {DEAD_GRADIENT}."
     zones = [f"below {alive[0]:.1f}"] * bool(alive[0] > margins[0])

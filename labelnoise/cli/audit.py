@@ -45,14 +45,16 @@ def audit(
 
     Each answer is a proof, a witness against the property, or "undecided".
     """
-    from labelnoise.auditing.audit import run_audit
+    from labelnoise.api.reports import report_to
+    from labelnoise.auditing.audit import prepare_audit
     from labelnoise.core.user_modules import load_registered
     from labelnoise.figures.report import REPORT_FILE
     from labelnoise.storage.results import AUDIT
 
     own = load_registered(load)
     with progress_bars() as progress:
-        result = run_audit(loss, _noise(noise, own.worlds), classes, out, own.losses, progress)
+        ask = prepare_audit(loss, _noise(noise, own.worlds), classes, own.losses, progress)
+        result = report_to(out, AUDIT, ask, progress)
     if as_json:
         document = AUDIT.stamp(result.to_document())
         print_json({key: value for key, value in document.items() if key != "profile"})

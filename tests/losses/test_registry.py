@@ -39,16 +39,16 @@ def with_gradient(module, logits, labels):
     return values.detach().numpy(), torch.autograd.grad(values.sum(), logits)[0].double().numpy()
 
 
-def test_symbols_duals_and_torch_agree(loss, T):
+def test_symbols_floats_and_torch_agree(loss, T):
     audited, module = make_surrogate(loss, find_noise(T, None, False)), PerExampleLoss(loss, T)
     module.detach = False
     counts = np.array([[5, 2, 1], [1, 30, 9], [4, 3, 90]])[:, : len(T)]
     points = [tuple(Fraction(int(each), int(row.sum())) for each in row) for row in counts]
     for label, weights in enumerate(np.eye(len(T), dtype=int)):
         values, gradients = with_gradient(module, torch.tensor(np.log(counts)), torch.tensor(label))
-        by_duals = audited.run(np.log(counts), label)
-        assert by_duals[0] == pytest.approx(values)
-        assert by_duals[1] == pytest.approx(gradients)
+        in_floats = audited.run(np.log(counts), label)
+        assert in_floats[0] == pytest.approx(values)
+        assert in_floats[1] == pytest.approx(gradients)
         assert [float(audited.risk(weights, each).mid) for each in points] == pytest.approx(values)
 
 

@@ -1,4 +1,4 @@
-"""What a loss's formula is written in. The numbers behind it may be sympy's, duals or torch's."""
+"""What a loss's formula is written in. The numbers behind it may be sympy's, numpy's or torch's."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
