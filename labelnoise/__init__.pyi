@@ -1,10 +1,14 @@
+from .api.comparing import Comparison as Comparison
 from .api.comparing import compare as compare
+from .api.forecasting import RunForecast as RunForecast
 from .api.forecasting import forecast as forecast
 from .api.losses import make_loss as make_loss
 from .api.recorder import Recorder as Recorder
 from .api.reports import verify_claims as verify_claims
+from .api.training import TrainedRun as TrainedRun
 from .api.training import train as train
 from .auditing.audit import audit_loss as audit_loss
+from .core.intervals import Interval as Interval
 from .diagnosis.matrices import diagnose_matrix as diagnose_matrix
 from .diagnosis.predictions import diagnose_predictions as diagnose_predictions
 from .diagnosis.tables import diagnose_table as diagnose_table
@@ -27,8 +31,11 @@ from .simulate.binary_worlds import xia_matrices as xia_matrices
 from .simulate.bridge import simulate_bridge as simulate_bridge
 from .simulate.continuous_worlds import ContinuousWorld as ContinuousWorld
 from .simulate.continuous_worlds import gaussian_mixture as gaussian_mixture
+from .simulate.noise import NoisyLabels as NoisyLabels
 from .simulate.noise import inject_noise as inject_noise
 from .simulate.noise import noise_matrix as noise_matrix
+from .simulate.results import Simulation as Simulation
+from .simulate.sampling import Draws as Draws
 from .simulate.sampling import corrupt as corrupt
 from .simulate.sampling import sample as sample
 from .simulate.simulator import simulate_world as simulate_world
@@ -38,7 +45,9 @@ from .theory.bridge import exact_bridge as exact_bridge
 from .theory.flow import escape_time as escape_time
 from .theory.metrics import ece as ece
 from .theory.metrics import positive_class_ece as positive_class_ece
+from .theory.predictions import Prediction as Prediction
 from .theory.predictions import predict as predict
+from .theory.repeated_labels import BridgePoint as BridgePoint
 from .theory.worlds import World as World
 
 __version__: str

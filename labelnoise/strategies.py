@@ -26,7 +26,21 @@ _LARGEST_PARAMETER = 5
 
 
 def distributions(size: int, *, exact: bool = True) -> st.SearchStrategy[Array]:
-    """Probability vectors of length `size`, in fractions or floats."""
+    """Probability vectors.
+
+    Args:
+        size: Their length.
+        exact: Fractions, or else floats.
+
+    Returns:
+        A strategy of arrays.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from labelnoise.strategies import distributions
+        >>> find(distributions(2, exact=False), lambda p: p[0] == p[1]).tolist()
+        [0.5, 0.5]
+    """
 
     def normalized(counts: list[int]) -> Array:
         return np.array(
@@ -39,7 +53,24 @@ def distributions(size: int, *, exact: bool = True) -> st.SearchStrategy[Array]:
 def transition_matrices(
     classes: int | None = None, *, exact: bool = True, invertible: bool = False
 ) -> st.SearchStrategy[Array]:
-    """Matrices whose rows sum to 1, by default for 2 to 5 classes."""
+    """Matrices whose rows sum to 1.
+
+    Args:
+        classes: Their size. By default from 2 to 5.
+        exact: Fractions, or else floats.
+        invertible: Leave out the singular ones.
+
+    Returns:
+        A strategy of K x K arrays.
+
+    Examples:
+        >>> from hypothesis import given
+        >>> from labelnoise.strategies import transition_matrices
+        >>> @given(transition_matrices(2))
+        ... def test_noise_keeps_a_distribution(T):
+        ...     assert sum([1, 0] @ T) == 1
+        >>> test_noise_keeps_a_distribution()
+    """
     sizes = st.integers(2, 5) if classes is None else st.just(classes)
     matrices = sizes.flatmap(lambda size: _stacks(distributions(size, exact=exact), size))
     return matrices.filter(lambda T: not is_singular(T)) if invertible else matrices
@@ -54,7 +85,26 @@ def worlds(
     exact: bool = True,
     invertible: bool = False,
 ) -> World:
-    """Finite worlds with hypotheses, and with one T or a T for each input."""
+    """Finite worlds with hypotheses, and with one T or a T for each input.
+
+    Args:
+        max_inputs: The most inputs that one has.
+        max_classes: The most classes.
+        exact: Fractions, or else floats.
+        invertible: Leave out those with a singular T.
+
+    Returns:
+        A strategy of worlds.
+
+    Examples:
+        >>> from hypothesis import given
+        >>> from labelnoise import predict
+        >>> from labelnoise.strategies import worlds
+        >>> @given(worlds(max_inputs=1, invertible=True))
+        ... def test_ideal_correction_never_hurts(world):
+        ...     assert predict(world).ideal.gap >= 0
+        >>> test_ideal_correction_never_hurts()
+    """
     inputs, classes, candidates = (
         draw(st.integers(*ends)) for ends in ((1, max_inputs), (2, max_classes), (1, 3))
     )
@@ -71,7 +121,20 @@ def worlds(
 
 @st.composite
 def losses(draw: st.DrawFn, classes: int = 2) -> str:
-    """Named losses that work with this many classes, with valid parameters, as in "gce:q=0.3"."""
+    """Named losses with valid parameters, as in "gce:q=0.3".
+
+    Args:
+        classes: The losses work with this many classes.
+
+    Returns:
+        A strategy of names.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> from labelnoise.strategies import losses
+        >>> find(losses(classes=3), lambda name: "=" not in name)
+        'cross-entropy'
+    """
     name = draw(
         st.sampled_from([n for n, s in LOSSES.items() if classes == 2 or not s.two_classes])
     )

@@ -67,10 +67,31 @@ def simulate_bridge(
     confidence: float = 0.95,
     loss: Any = None,
 ) -> BridgePoint[Interval]:
-    """Draw `trials` inputs with `labels` noisy labels each, fit NC and FC to them, and score.
+    """Estimate what `exact_bridge` computes, by drawing labels and fitting NC and FC to them.
 
-    `trials` is by default 20,000, and fewer above five classes, where each fit takes longer.
-    `loss` is a name, a formula or a torch function. It adds `loss_accuracy` and `loss_ece`.
+    Where several outputs fit a set of labels equally well, the two may pick different ones.
+
+    Args:
+        world: A finite world.
+        labels: How many noisy labels each input gets.
+        scheme: "pairs" or "annotators", as for `exact_bridge`.
+        trials: How many inputs are drawn. Four times as many halve an interval's width. Each needs
+            its own fit, so the default falls with K: 20,000 up to five classes, and then
+            500,000 / K², or a fifth of that with `loss`, and at least 100. Above 100 classes
+            there is no default.
+        seed: An integer or a numpy generator.
+        confidence: The level of each interval.
+        loss: A name, a formula or a torch function. It adds `loss_accuracy` and `loss_ece`.
+
+    Returns:
+        The scores, each as an `Interval`.
+
+    Examples:
+        >>> from labelnoise import exact_bridge, load_world, simulate_bridge
+        >>> world = load_world("pair-flip")
+        >>> point = simulate_bridge(world, 3, seed=0, confidence=0.999)
+        >>> point.fc_accuracy.covers(exact_bridge(world, 3).fc_accuracy)
+        True
     """
     found = None if loss is None else find_loss(loss)
     check_request(labels, scheme)

@@ -24,13 +24,23 @@ def _one_standard_normal(rng: np.random.Generator, n: int) -> Array:
 class ContinuousWorld:
     """A world given by functions of a batch of inputs, an array of shape N x D.
 
-    Attributes:
+    `simulate_world` draws it in chunks, so memory does not grow with the number of draws.
+
+    Args:
         eta: Gives P(clean label | x), shape N x K.
         T: One K x K matrix, or a function that gives N x K x K.
-        inputs: Draws N inputs from a numpy generator. By default x is one standard normal.
-        features: The ideal regime fits softmax(linear in features(x)), which must be able to
-            equal `eta`. By default the features are x itself.
-        hypotheses: Gives candidates for η(x), shape N x H x K, with probabilities `prior`.
+        inputs: Draws N inputs, given a numpy generator and N. By default x is one standard normal.
+        features: The ideal regime fits softmax(linear in features(x)), and a note says so if that
+            cannot equal `eta`. By default the features are x itself.
+        hypotheses: Gives candidates for η(x), shape N x H x K.
+        prior: The probability of each hypothesis.
+
+    Examples:
+        >>> from scipy.special import softmax
+        >>> from labelnoise import ContinuousWorld
+        >>> world = ContinuousWorld(lambda x: softmax(x * [-1, 1], axis=1), T=[[0, 1], [0, 1]])
+        >>> world.sample(3, seed=0).noisy.tolist()
+        [1, 1, 1]
     """
 
     eta: OfInputs
@@ -78,9 +88,25 @@ def draw_labels(eta: Array, T: Array, rng: np.random.Generator) -> tuple[Array, 
 def gaussian_mixture(
     means: Any, T: Any, class_prior: Any = None, covariance: Any = None
 ) -> ContinuousWorld:
-    """Class k is a Gaussian at `means[k]`. The classes share a covariance, by default the identity.
+    """A world in which each class is a Gaussian.
 
-    The world's two hypotheses are η(x) and the class prior: the label depends on x, or it does not.
+    Its two hypotheses are η(x) and the class prior: the label depends on x, or it does not.
+
+    Args:
+        means: Each class's centre, shape K x D.
+        T: One K x K matrix, or a function from N inputs to N x K x K.
+        class_prior: Each class's share. By default they are equal.
+        covariance: The D x D matrix that all classes share. By default the identity.
+
+    Returns:
+        The world.
+
+    Examples:
+        >>> from labelnoise import gaussian_mixture, predict
+        >>> mixture = gaussian_mixture(means=[[-1], [1]], T=[[0.6, 0.4], [0.1, 0.9]])
+        >>> ideal = predict(mixture.discretized(20_000, seed=0), bins=15).ideal
+        >>> print(f"{ideal.fc.accuracy:.2f}")
+        0.84
     """
     means = as_numbers(means, "means").astype(float)
     if means.ndim != 2 or not np.isfinite(means).all():

@@ -107,10 +107,20 @@ def parse_noise(noise: str) -> tuple[str, Fraction]:
 
 
 def noise_matrix(noise: str, classes: int, seed: Seed = None) -> Array:
-    """The T of a named noise, in exact fractions. "grouped" gives a stack of 50 random float ones.
+    """The transition matrix of a named noise.
 
-    >>> noise_matrix("uniform:0.5", classes=10)[0, 0]
-    Fraction(11, 20)
+    Args:
+        noise: "NAME:RATE", as in "symmetric:0.2".
+        classes: K.
+        seed: An integer or a numpy generator. Only "grouped" is random.
+
+    Returns:
+        T, of shape K x K, in exact fractions. "grouped" gives a stack of 50, in floats.
+
+    Examples:
+        >>> from labelnoise import noise_matrix
+        >>> noise_matrix("uniform:0.5", classes=10)[0, 0]
+        Fraction(11, 20)
     """
     name, rate = parse_noise(noise)
     if classes < 2:
@@ -125,10 +135,21 @@ def noise_matrix(noise: str, classes: int, seed: Seed = None) -> Array:
 
 @dataclass(frozen=True)
 class NoisyLabels:
-    """Noisy labels with the noise that made them: example i was drawn with `matrices[groups[i]]`.
+    """What `inject_noise` returns: noisy labels, with the noise that made them.
 
-    `nominal_rate` is the rate in the noise's name, if it has one. `expected_rate` is the share of
-    wrong labels that T implies for these clean labels, and `realized_rate` the share drawn.
+    Attributes:
+        labels: Shape N, or N x `repeats`.
+        matrices: A stack of transition matrices. Example i was drawn with `matrices[groups[i]]`.
+        groups: Shape N.
+        nominal_rate: The rate in the noise's name, if it has one.
+        expected_rate: The share of wrong labels that T implies for these clean labels.
+        realized_rate: The share that was drawn.
+
+    Examples:
+        >>> from labelnoise import inject_noise
+        >>> noisy = inject_noise([0, 0, 1, 2], "pairflip:1", classes=3)
+        >>> noisy.labels.tolist(), noisy.realized_rate
+        ([1, 1, 2, 0], 1.0)
     """
 
     labels: Array
@@ -151,11 +172,22 @@ def inject_noise(
     """Corrupt `labels`, report the rates, and warn if a T is singular.
 
     Args:
+        labels: Clean class indices, shape N.
         noise: A name such as "symmetric:0.5", one T, or a stack of matrices.
+        classes: K.
+        seed: An integer or a numpy generator.
         groups: Which matrix of a stack each example uses. By default, a stack with a matrix for
             every example is used in order, and named groups are assigned at random.
-        repeats: With more than 1, the result's labels are N x `repeats` draws from each clean
-            label.
+        repeats: How many noisy labels are drawn from each clean one.
+
+    Returns:
+        The noisy labels, with their matrices and three rates of wrong labels.
+
+    Examples:
+        >>> from labelnoise import inject_noise
+        >>> noisy = inject_noise(list(range(10)) * 5000, "uniform:0.5", classes=10, seed=0)
+        >>> noisy.nominal_rate, round(noisy.expected_rate, 2), round(noisy.realized_rate, 2)
+        (0.5, 0.45, 0.45)
     """
     rng = generator(seed)
     labels = as_labels(labels, classes)

@@ -40,7 +40,24 @@ class SimulatedInformation:
 
 @dataclass(frozen=True)
 class Simulation:
-    """Each interval holds with probability `confidence`. What is undefined is None, with a note."""
+    """What `simulate_world` returns. Each quantity is an `Interval`, or None if it is undefined.
+
+    With `loss=`, it also has `ideal.loss`, `overfitted.loss`, and the loss's name as `loss`.
+
+    Attributes:
+        ideal: For `nc` and `fc`, the `accuracy` and the `ece`.
+        overfitted: The same, and the `fresh_accuracy`.
+        information: For `clean` and `noisy` labels, in nats.
+        n: The number of draws.
+        confidence: The probability with which each interval holds.
+        notes: Why a quantity is undefined, and whatever else a reader must know.
+
+    Examples:
+        >>> from labelnoise import load_world, simulate_world
+        >>> ideal = simulate_world(load_world("pair-flip"), seed=0).ideal
+        >>> ideal.fc.accuracy.low > ideal.nc.accuracy.high
+        True
+    """
 
     ideal: SimulatedIdeal
     overfitted: SimulatedOverfitted

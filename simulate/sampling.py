@@ -74,15 +74,20 @@ class Categorical:
 
 
 def corrupt(labels: Any, T: Any, seed: Seed = None) -> Array:
-    """Draw a noisy label for each clean one, independently. `labels` is left as it is.
+    """Draw a noisy label for each clean one, independently.
 
     Args:
-        labels: Clean class indices, shape N.
+        labels: Clean class indices, shape N. They are left as they are.
         T: T[i, j] = P(noisy j | clean i), shape K x K, or N x K x K for one matrix an example.
         seed: An integer or a numpy generator.
 
-    >>> corrupt([0, 0, 1], [[0, 1], [0, 1]], seed=0)
-    array([1, 1, 1])
+    Returns:
+        The N noisy labels.
+
+    Examples:
+        >>> from labelnoise import corrupt
+        >>> corrupt([0, 0, 1], [[0, 1], [0, 1]], seed=0)
+        array([1, 1, 1])
     """
     T = as_transition(T).astype(float, copy=False)
     labels = as_labels(labels, T.shape[-1])
@@ -102,13 +107,42 @@ def draw_each(distributions: Array, rng: np.random.Generator) -> Array:
 
 @dataclass(frozen=True)
 class Draws:
+    """Examples drawn from a world, by `sample` or `ContinuousWorld.sample`.
+
+    Attributes:
+        x: The inputs: N indices in a finite world, and N x D numbers in a continuous one.
+        clean: Their N clean labels.
+        noisy: Their N noisy labels.
+
+    Examples:
+        >>> from labelnoise import load_world
+        >>> draws = load_world("three-gaussians").sample(5, seed=0)
+        >>> draws.x.shape, draws.noisy.shape
+        ((5, 2), (5,))
+    """
+
     x: Array
     clean: Array
     noisy: Array
 
 
 def sample(world: World, n: int, seed: Seed = None) -> Draws:
-    """`n` independent draws of an input's index, its clean label and its noisy label."""
+    """Draw independent examples from a finite world.
+
+    Args:
+        world: The world. A continuous one has a method `sample` instead.
+        n: How many.
+        seed: An integer or a numpy generator.
+
+    Returns:
+        Each draw's input, as an index, with its clean and its noisy label.
+
+    Examples:
+        >>> from labelnoise import load_world, sample
+        >>> draws = sample(load_world("pair-flip"), 100_000, seed=0)
+        >>> print(f"{(draws.noisy == draws.clean).mean():.0%} of the labels are right")
+        73% of the labels are right
+    """
     check_draws(n)
     world, rng = world.in_floats(), generator(seed)
     joint = (world.weights[:, None] * world.eta)[:, :, None] * world.T

@@ -24,13 +24,39 @@ def simulate_world(
     progress: Progress = silent,
     loss: Any = None,
 ) -> Simulation:
-    """Draw `n` labelled inputs, fit NC and FC to the noisy labels, and score the fits.
+    """Estimate what `predict` computes: draw labelled inputs, fit NC and FC, and score the fits.
 
-    Ideal fits are scored on `n` further draws. Each interval holds on its own at `confidence`; to
-    have C of them hold together 95% of the time, pass `1 - 0.05 / C`.
+    The overfitted accuracy has the exact binomial interval of Clopper and Pearson. The overfitted
+    ECE and the information come out too high on a sample, so that value gives their upper end. Each
+    is the best score over some choices, such as the sign of each gap, and choosing on one sample
+    and scoring on another gives the lower end.
 
-    `loss` is a name, a formula or a torch function. It is fitted to draws of its own, and adds
-    `ideal.loss` and `overfitted.loss`.
+    The ideal intervals are for the limit of endless labels, so they add the fit's error to that of
+    `n` further test draws. They are on the wide side, most of all when T is nearly singular. No
+    sample can tell equal confidences from nearly equal ones. So if two inputs look equally
+    confident, one too much and one too little, the ideal ECE's interval spans both the pooled and
+    the unpooled value, however large `n` is. A continuous world's ECE has 15 bins.
+
+    Args:
+        world: A finite or a continuous world.
+        n: The number of draws. In a finite world, more take no longer.
+        seed: An integer or a numpy generator.
+        confidence: The level of each interval on its own. To have C of them hold together 95% of
+            the time, pass `1 - 0.05 / C`.
+        progress: Follows a continuous world's draws. By default nothing is shown.
+        loss: A name, a formula or a torch function. It is fitted to draws of its own, and adds
+            `ideal.loss` and `overfitted.loss`. In a finite world its ideal intervals are
+            approximate: they span 32 refits to redrawn label frequencies. In a continuous one it
+            is fitted to a learned noisy posterior, at up to 30,000 / K test inputs.
+
+    Returns:
+        The quantities of a `Prediction`, each as an `Interval`.
+
+    Examples:
+        >>> from labelnoise import load_world, simulate_world
+        >>> simulation = simulate_world(load_world("pair-flip"), 10**9, seed=0)
+        >>> round(simulation.overfitted.fc.accuracy.estimate, 3)
+        0.728
     """
     check_draws(n)
     n, rng, alpha = int(n), generator(seed), miss_chance(confidence)

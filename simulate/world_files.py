@@ -20,7 +20,19 @@ _REMARKS = ("name", "description", "comment", "format", "format_version")
 
 
 def load_world(source: str | Path) -> World | ContinuousWorld:
-    """A built-in world by its name, or the finite world in a JSON file."""
+    """A built-in world, or the finite world in a JSON file.
+
+    Args:
+        source: A built-in name, or the file's path.
+
+    Returns:
+        The world.
+
+    Examples:
+        >>> from labelnoise import load_world
+        >>> load_world("bird-dog-cat").class_count
+        3
+    """
     if isinstance(source, str) and source in BUILT_IN:
         return BUILT_IN[source]
     path = Path(source).expanduser()

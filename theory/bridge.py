@@ -52,9 +52,25 @@ def _term_count(world: World, labels: int) -> int:
 def exact_bridge(
     world: World, labels: int, scheme: Scheme = "pairs", *, loss: Any = None
 ) -> BridgePoint[float]:
-    """Accuracy, ECE and information with `labels` noisy labels for each input, without sampling.
+    """Accuracy, ECE and information with several noisy labels for each input, without sampling.
 
-    `loss` is a name, a formula or a torch function. It adds `loss_accuracy` and `loss_ece`.
+    Args:
+        world: A finite world.
+        labels: How many noisy labels each input gets. The sum may have 100,000 terms.
+        scheme: With "pairs", each noisy label comes from a clean label of its own, and the fit is
+            scored against the first. With "annotators", they all come from one clean label.
+        loss: A name, a formula or a torch function. It adds `loss_accuracy` and `loss_ece`.
+
+    Returns:
+        The scores, as floats.
+
+    Examples:
+        A majority of three is right more often than one label.
+
+        >>> from labelnoise import World, exact_bridge
+        >>> world = World([1], [[0.5, 0.5]], [[0.8, 0.2], [0.2, 0.8]])
+        >>> [round(exact_bridge(world, n, "annotators").nc_accuracy, 3) for n in (1, 3)]
+        [0.8, 0.896]
     """
     check_request(labels, scheme)
     if _term_count(world, labels) > MAX_TERMS:
@@ -99,11 +115,21 @@ def _with_loss(
 
 
 def annotators_needed(world: World, share: float = 0.95, about: str = "label") -> int | None:
-    """The fewest annotators whose labels recover `share` of the clean label's information.
+    """The fewest annotators whose labels recover a share of the clean label's information.
 
-    That is its entropy H(Y | x) for `about="label"`, and what it says about the hypothesis,
-    I(M; Y | x), for `about="hypothesis"`. The answer is None if no number is enough, or if none
-    is within reach of an exact sum.
+    Args:
+        world: A finite world.
+        share: Between 0 and 1.
+        about: With "label", the information is the clean label's entropy, H(Y | x). With
+            "hypothesis", it is what that label says about the hypothesis, I(M; Y | x).
+
+    Returns:
+        Their number, or None if no number is enough, or if none is within reach of an exact sum.
+
+    Examples:
+        >>> from labelnoise import annotators_needed, load_world
+        >>> annotators_needed(load_world("pair-flip"))
+        6
     """
     if not 0 < share < 1:
         raise ValueError(f"share is {share}, but it must be between 0 and 1.")

@@ -52,10 +52,25 @@ def solved_escape_time(column: Any, vertex: int, margin: float) -> float:
 
 
 def escape_time(column: Any, vertex: int, margin: float) -> float:
-    """The time to leave `vertex`: exact for two classes, and the large-margin law for more.
+    """How long the forward loss takes to undo a confident wrong output.
 
-    The law is κ e^m. Where the column is 0 at the vertex it is m r / (r + 1) instead, with r the
-    number of classes that tie for the column's maximum.
+    The time is that of gradient flow, which is gradient descent with infinitely small steps, on one
+    example's own logits. It is exact for two classes. For more it is the law for a large margin m:
+    a constant times e^m. Where the column is 0 at the vertex it is m r / (r + 1) instead, with r
+    the number of classes that tie for the column's maximum.
+
+    Args:
+        column: The column of T for the example's label. Its largest entry marks k*.
+        vertex: The class that the model starts out sure of.
+        margin: How far that class's logit starts above the others, at most 30.
+
+    Returns:
+        The time until the logit of k* catches up.
+
+    Examples:
+        >>> from labelnoise import escape_time
+        >>> [round(escape_time([0.45, 0.40, 0.33], vertex=1, margin=m)) for m in (5, 10)]
+        [871, 129222]
     """
     column = _as_column(column)
     best = float(column[_optimum_other_than(column, vertex)])

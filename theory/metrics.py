@@ -27,16 +27,24 @@ _FEW_CLASSES = 24
 
 
 def ece(probs: Any, labels: Any, bins: int = BINS) -> float:
-    """Top-label expected calibration error, over equal-width bins of confidence.
+    """The expected calibration error of a model's top label.
 
-    A bin includes its upper edge, so a confidence of exactly 1 falls in the last one.
+    It sorts the examples into bins of equal width by confidence, takes the gap between accuracy and
+    mean confidence in each, and averages the gaps, weighted by the bins' sizes. On a finite sample,
+    chance alone gives even a calibrated model an ECE above 0.
 
     Args:
         probs: Probabilities of shape N x K or, for two classes, P(class 1) of shape N.
         labels: Class indices, shape N.
+        bins: How many. Each includes its upper edge, so a confidence of 1 falls in the last.
 
-    >>> round(ece([[0.92, 0.08]] * 3 + [[1.0, 0.0]], [0, 0, 0, 1], bins=10), 2)
-    0.19
+    Returns:
+        The error, from 0 to 1.
+
+    Examples:
+        >>> from labelnoise import ece
+        >>> round(ece([[0.92, 0.08]] * 3 + [[1.0, 0.0]], [0, 0, 0, 1], bins=10), 2)
+        0.19
     """
     probs, labels = _checked(probs, labels, bins)
     confidence, predicted = _top_labels(probs)
@@ -44,7 +52,21 @@ def ece(probs: Any, labels: Any, bins: int = BINS) -> float:
 
 
 def positive_class_ece(probs: Any, labels: Any, bins: int = BINS) -> float:
-    """Calibration error of P(class 1) against the frequency of class 1, for two classes."""
+    """The calibration error of P(class 1) against the frequency of class 1, for two classes.
+
+    Args:
+        probs: P(class 1) of shape N, or both classes' probabilities, of shape N x 2.
+        labels: 0 or 1, shape N.
+        bins: How many bins of equal width P(class 1) is sorted into.
+
+    Returns:
+        The error, from 0 to 1.
+
+    Examples:
+        >>> from labelnoise import positive_class_ece
+        >>> round(positive_class_ece([0.1, 0.1, 0.1, 0.1], [0, 0, 0, 1]), 2)
+        0.15
+    """
     probs, labels = _checked(probs, labels, bins)
     if probs.shape[1] != 2:
         raise ValueError(f"probs has {probs.shape[1]} classes, but this needs two. Use ece().")

@@ -67,7 +67,24 @@ class Information:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A quantity that is undefined is None, and `notes` says why."""
+    """What `predict` returns. A quantity that is undefined is None.
+
+    With `loss=`, it also has `ideal.loss`, `overfitted.loss`, the loss's name as `loss`, and
+    `numerical`, which names the regimes in which its minimizer had to be searched for.
+
+    Attributes:
+        ideal: For `nc` and `fc`, the `accuracy` and the `ece`. `gap` is FC's accuracy minus NC's,
+            and `gap_bound` the paper's lower bound on it.
+        overfitted: For `nc` and `fc`, the `accuracy`, the `ece` and the `fresh_accuracy`.
+        information: For `clean` and `noisy` labels, in nats.
+        notes: Why a quantity is undefined, and where there was a tie.
+
+    Examples:
+        >>> from labelnoise import load_world, predict
+        >>> prediction = predict(load_world("pair-flip"))
+        >>> prediction.ideal.fc.accuracy, prediction.overfitted.fc.accuracy
+        (Fraction(4, 5), Fraction(91, 125))
+    """
 
     ideal: Ideal
     overfitted: Overfitted
@@ -101,18 +118,39 @@ class PredictionWithLoss(Prediction):
 
 
 def predict(world: World, *, bins: int | None = None, loss: Any = None) -> Prediction:
-    """Accuracy, ECE and information in both regimes. An exact world gives fractions.
+    """Compute accuracy, ECE and information in both regimes.
 
-    The ECE pools inputs of equal confidence, as the paper's equation 13 does. With `bins` it
-    pools equal-width bins instead, which suits a world that stands in for a continuous one.
+    A loss's minimizer has a closed form in these cases, for label frequencies q. Any other is
+    searched for, by a scan and then BFGS from many starting points.
 
-    `loss` is a name, a formula or a torch function. It adds `ideal.loss` and `overfitted.loss`.
+    | Loss | Its minimizer |
+    |---|---|
+    | `cross-entropy`, `logistic`, `brier` | q |
+    | `mae` | Full confidence in the commonest label |
+    | `gce` | In proportion to q raised to 1 / (1 − its parameter). From 1 on, as `mae` |
+    | `label-smoothing` | (1 − r) q + r / K, if no entry of that is negative |
+    | `hinge` | A margin of 1 for the commoner label |
+    | `forward` | For one label, k*. Otherwise q T⁻¹, if that is a distribution |
+    | `backward` | In proportion to the positive entries of q T⁻¹, since training clips at 1e-7 |
+    | `sce`, `apl`, `agce`, `nce+agce`, `anl`, `jensen-shannon`, `focal` | For one label, that one |
 
-    >>> world = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], [0, 1]])
-    >>> predict(world).ideal.gap
-    Fraction(1, 2)
-    >>> predict(world, loss="gce:q=0.5").ideal.loss.ece
-    Fraction(33, 68)
+    Args:
+        world: A finite world.
+        bins: By default the ECE pools inputs of equal confidence, as the paper's equation 13 does.
+            With `bins` it pools bins of equal width, which suits a world that stands in for a
+            continuous one.
+        loss: A name, a formula or a torch function. It adds `ideal.loss` and `overfitted.loss`.
+
+    Returns:
+        The scores. An exact world gives fractions, wherever the formula has no root or exponential.
+
+    Examples:
+        >>> from labelnoise import World, predict
+        >>> world = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], [0, 1]])
+        >>> predict(world).ideal.gap
+        Fraction(1, 2)
+        >>> predict(world, loss="gce:q=0.5").ideal.loss.ece
+        Fraction(33, 68)
     """
     plain = Prediction(ideal(world, bins), overfitted(world), information(world), _notes(world))
     return plain if loss is None else _with_loss(plain, world, find_loss(loss), bins)

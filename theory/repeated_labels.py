@@ -20,10 +20,27 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class BridgePoint(Generic[Value]):
-    """What `labels` noisy labels for each input give. A quantity that is undefined is None.
+    """What `exact_bridge` returns as floats, and `simulate_bridge` as intervals.
 
-    `information` is what those labels say about the hypothesis, and `label_information` what
-    their counts say about the clean label that is scored, both in nats.
+    A quantity that is undefined is None. With `loss=`, it also has `loss_accuracy`, `loss_ece`,
+    `notes`, and `numerical`, which says that the loss's minimizers were searched for or fitted.
+
+    Attributes:
+        labels: How many noisy labels each input has.
+        nc_accuracy: Without correction, against the clean label that is scored.
+        nc_ece: The ECE of the same fit.
+        fc_accuracy: With forward correction.
+        fc_ece: The ECE of that fit.
+        information: What those labels say about the hypothesis, in nats.
+        label_information: What their counts say about the clean label that is scored, in nats.
+
+    Examples:
+        One label for each input is the overfitted regime.
+
+        >>> from labelnoise import exact_bridge, load_world
+        >>> point = exact_bridge(load_world("pair-flip"), 1)
+        >>> round(point.fc_accuracy, 3), round(point.fc_ece, 3)
+        (0.728, 0.272)
     """
 
     labels: int

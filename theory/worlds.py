@@ -38,9 +38,11 @@ class World:
         prior: The probability of each hypothesis, shape H.
         classes: Names for the K classes.
 
-    >>> world = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], [0, 1]])
-    >>> world.noisy_eta.tolist()
-    [[Fraction(3, 8), Fraction(5, 8)]]
+    Examples:
+        >>> from labelnoise import World
+        >>> world = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], [0, 1]])
+        >>> world.noisy_eta.tolist()
+        [[Fraction(3, 8), Fraction(5, 8)]]
     """
 
     def __init__(

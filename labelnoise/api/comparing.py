@@ -25,7 +25,21 @@ from labelnoise.storage.results import COMPARISON, REPORT, RESULTS, RESULTS_FILE
 
 
 class Comparison(Reported):
-    """A comparison's `rows` and `metrics`, its `figure()`, `to_latex()` and `report(out)`."""
+    """What `compare` returns. It prints as a table, in a notebook too.
+
+    Attributes:
+        rows: A data frame of the last test accuracies.
+        metrics: A data frame of every run's epochs.
+
+    Examples:
+        >>> from labelnoise import compare
+        >>> quick = {"model": "linear", "epochs": 1, "workers": 1, "progress": False}
+        >>> result = compare(["none", "mae"], seeds=2, **quick)
+        >>> result.rows.filter(like="minus").columns.tolist()
+        ['minus none: mean', 'minus none: low', 'minus none: high']
+        >>> result.metrics["seed"].tolist()
+        [0, 1, 0, 1]
+    """
 
     def __init__(self, result: SuiteResult) -> None:
         self._stored = result
@@ -92,15 +106,32 @@ def compare(
 ) -> Comparison:
     """Train each method with the same data, noise and seeds, and compare their test accuracies.
 
-    A method that fails gets a warning and a row without a mean. The other arguments are `train`'s.
+    A method that fails gets a warning and a row without a mean. The runs take a process for each
+    core, and a script needs no `if __name__` guard. An object that cannot be sent to a process,
+    such as one that holds a lock, runs in yours.
 
     Args:
         methods: A list of what `train` takes as a method, or a dict from the names to show.
-        noise: One noise, or a list of named ones.
+            Differences are taken from the first.
+        data: As for `train`. By default "digits".
+        model: As for `train`.
+        noise: One noise, as for `train`, or a list of named ones.
+        epochs: By default 30.
         seeds: How many, or which.
         out: A folder for the runs, report.html, the figures, table.csv and table.tex. Runs that it
-            holds are reused, unless their loss, network or data has changed.
-        settings: Also `workers`, the number of local processes, or a Dask `scheduler`.
+            holds are reused, unless their loss, network, noise or data has changed.
+        **settings: Those of `train`. Also `workers`, the number of local processes, a Dask
+            `scheduler`, and `runs_per_gpu`.
+
+    Returns:
+        The accuracies with their intervals, the paired differences, and every run's metrics.
+
+    Examples:
+        >>> from labelnoise import compare
+        >>> quick = {"model": "linear", "epochs": 1, "workers": 1, "progress": False}
+        >>> result = compare(["none", "mae"], noise="symmetric:0.4", seeds=2, **quick)
+        >>> result.rows["method"].tolist()
+        ['none', 'mae']
     """
     several = isinstance(noise, list | tuple) and all(isinstance(each, str) for each in noise)
     noises = list(dict.fromkeys(noise)) if several and noise else [None if several else noise]

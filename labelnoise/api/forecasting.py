@@ -21,12 +21,23 @@ _CAUTION = (
 
 
 class RunForecast(dict[str, Any]):
-    """What `labelnoise forecast --json` prints, with the main entries as attributes too.
+    """What `forecast` returns: the dict that `labelnoise forecast --json` prints.
+
+    Three entries are attributes too. Of the others, `theorem` is the training accuracy of a network
+    that memorizes every label, `margin_growth` is how fast the margins grow, and `stalled` says
+    whether memorizing has already stopped. `epochs_ahead` and `courses` hold the figure's curves.
 
     Attributes:
-        test_accuracy: Its `estimate`, and the `low` and `high` ends of a 95% interval.
+        test_accuracy: Its `estimate`, and the `low` and `high` ends of a 95% interval, from 0 to 1.
         train_clean_accuracy: The same, or None without the clean training labels.
-        notes: What a reader of the numbers must know.
+        notes: Each reason to trust the forecast less.
+
+    Examples:
+        >>> from labelnoise import forecast, train
+        >>> run = train("digits", "linear", noise="symmetric:0.4", epochs=2, progress=False)
+        >>> ahead = forecast(run, at=20)
+        >>> ahead["from_epoch"], ahead["at"], round(ahead["theorem"], 1)
+        (2, 20, 0.6)
     """
 
     def __init__(self, found: Forecast) -> None:
@@ -41,6 +52,7 @@ class RunForecast(dict[str, Any]):
             return forecast_plot(self._found).figure
 
     def save_figure(self, path: Any) -> Path:
+        """Write the figure to `path`, which ends in .png or .pdf, and return that path."""
         path = Path(path).expanduser()
         if path.suffix not in (".png", ".pdf"):
             raise ValueError(f"The figure is {path}, but its name must end in .png or .pdf.")
@@ -67,8 +79,18 @@ def forecast(run: Any, at: int) -> RunForecast:
     """Forecast a run's test and training accuracy at a later epoch.
 
     Args:
-        run: What `train` returned, a `Recorder`, or the folder of either.
+        run: What `train` returned, a `Recorder`, or the folder of either. It needs two epochs.
         at: An epoch after the last one recorded. It is designed for up to ten times that one.
+
+    Returns:
+        Both accuracies with their intervals, and each reason to trust them less.
+
+    Examples:
+        >>> from labelnoise import forecast, train
+        >>> run = train("digits", "linear", noise="symmetric:0.4", epochs=3, progress=False)
+        >>> ahead = forecast(run, at=30)
+        >>> print(ahead.notes[0])
+        It is too early to tell: the run has only 3 epochs. The intervals allow for nearly anything.
     """
     if isinstance(run, RunView):
         return RunForecast(forecast_run(run._run(), at))

@@ -28,19 +28,30 @@ class Recorder(RunView):
     """Measures your model after each epoch, as `train` measures its own.
 
     Make one before your loop, call `record(model)` after each epoch, and `report(out)` at the end.
-    It also has `metrics`, `theory` and `figure()`. It changes neither the model nor torch's
-    random state.
+    It leaves the model, its mode and torch's random state as they were.
 
     Args:
         train: (x, noisy labels), or a torch Dataset or DataLoader of them. The model gets x as it
             is, so leave out random augmentation. Labels count from 0.
         test: (x, clean labels), in the same form.
-        clean: The training set's true labels. The theory's lines need them.
+        clean: The training set's true labels. The theory's lines and the share at the clean vertex
+            need them.
         T: The noise, as a matrix or as "NAME:RATE". By default it is counted from `clean`.
         method: What the report calls your method. With "forward", `train_loss` is corrected by T.
             A loss, as a name, a formula or a torch function, gets its own lines on the curves.
         validation: (x, noisy labels) that you do not train on. They give `chosen_epoch`.
         batch_size: For the measurements.
+
+    Examples:
+        This model gives each input its clean class, and one of the four labels is wrong.
+
+        >>> import torch
+        >>> from labelnoise import Recorder
+        >>> x, clean, noisy = torch.eye(2).repeat(2, 1), [0, 1, 0, 1], [0, 1, 0, 0]
+        >>> recorder = Recorder((x, noisy), (x, clean), clean=clean)
+        >>> metrics = recorder.record(torch.nn.Identity())
+        >>> metrics["train_clean_accuracy"], metrics["train_noisy_accuracy"]
+        (1.0, 0.75)
     """
 
     def __init__(
@@ -69,7 +80,15 @@ class Recorder(RunView):
         self._monitor: Monitor | None = None
 
     def record(self, model: nn.Module, **extra: float) -> Metrics:
-        """Measure one more epoch, and give its metrics. `extra` adds numbers of your own."""
+        """Measure one more epoch.
+
+        Args:
+            model: Maps a batch of inputs to logits, or to one score for two classes.
+            **extra: Numbers of your own, under the same names in every epoch.
+
+        Returns:
+            The epoch's metrics by name.
+        """
         epoch, test = len(self._history) + 1, self._logits(model, self._test.inputs)
         if self._monitor is None:
             self._start(classes=test.shape[1])

@@ -13,12 +13,20 @@ from labelnoise.methods.training.loop import DivergedError
 
 
 class TrainedRun(RunView):
-    """A run's `metrics`, its trained `model`, its `figure()` and its `report(out)`.
+    """What `train` returns: a run's metrics, its trained model, its figures and its report.
 
     Attributes:
         model: In evaluation mode. It maps inputs to logits, and takes uint8 images divided by 255.
         classes: The label that each logit stands for.
         config: Every setting.
+
+    Examples:
+        >>> from labelnoise import train
+        >>> run = train("digits", "linear", noise="symmetric:0.4", epochs=1, progress=False)
+        >>> run.theory["accuracy"].round(2).to_dict()
+        {'nc': 0.6, 'fc': 0.6}
+        >>> len(run.classes), run.model.training
+        (10, False)
     """
 
     def __init__(self, run: Run, model: nn.Module) -> None:
@@ -48,20 +56,35 @@ def train(
 ) -> TrainedRun:
     """Train one model on noisy labels, and measure it after every epoch.
 
+    Your network gets your numbers as you gave them, in float32, with three exceptions. uint8 images
+    are divided by 255, and an array of shape N x H x W x C gets its channels first. A tensor of
+    integers stays one, since it may hold tokens. A data frame with categories or gaps is one-hot
+    encoded, filled in and standardized.
+
     Args:
-        data: A name, a path, (x, y), (x_train, y_train, x_test, y_test), or two torch Datasets.
-        model: A name, or a function of (shape, classes) that returns a module. By default "mlp".
+        data: A name, a path, (x, y), (x_train, y_train, x_test, y_test), or one or two torch
+            Datasets. A Dataset is read into memory once, so a random transform in it is drawn
+            once. For crops and mirroring in every epoch, pass `augment=True`.
+        model: A name, a function of (shape, classes) that returns a module, or a module, which
+            is copied. By default "mlp".
         method: A name, a formula, or a torch function of (logits, labels). By default "none".
-        noise: "NAME:RATE", a matrix, or a function of (features, labels, rng). It is put on the
-            training labels. By default there is none.
+        noise: "NAME:RATE", a matrix, or a function of (features, labels, rng) that returns the
+            noisy labels. It is put on the training labels. By default there is none.
         epochs: By default 30.
         seed: Of the noise and of training. By default 0.
         out: A folder in which the run is kept, and from which it resumes.
-        settings: Any in docs/training.md, and `preset`, `device`, `data_dir` or `progress`.
+        **settings: Any setting in docs/training.md. Also `preset`, `device`, `compile`,
+            `data_dir`, `download` and `max_minutes`, as on the command line, and `progress=False`
+            to hide the progress bars.
 
-    >>> run = train("digits", method="gce", noise="symmetric:0.3", epochs=2, progress=False)
-    >>> run.metrics["epoch"].tolist()
-    [1, 2]
+    Returns:
+        The run, with its metrics by epoch and its trained model.
+
+    Examples:
+        >>> from labelnoise import train
+        >>> run = train("digits", method="gce", noise="symmetric:0.3", epochs=2, progress=False)
+        >>> run.metrics["epoch"].tolist()
+        [1, 2]
     """
     named = {"data": data, "model": model, "method": method, "noise": noise}
     settings, options = read_arguments(named | {"epochs": epochs, "seed": seed} | settings)

@@ -52,7 +52,14 @@ class Reported(ABC):
         return {plot.name: plot.figure for plot in plots}
 
     def figure(self, name: str | None = None) -> Figure:
-        """One of `figures()`: by default the curves, with the theory's lines."""
+        """One of `figures()`.
+
+        Args:
+            name: Its key there. By default the curves, with the theory's lines.
+
+        Returns:
+            A matplotlib figure.
+        """
         figures = self.figures()
         if not figures:
             raise ValueError("No run has finished, so there is nothing to draw.")
@@ -64,7 +71,14 @@ class Reported(ABC):
         return latex(self._result())
 
     def report(self, out: Any) -> Path:
-        """Write the results, figures, tables and report.html to a folder. Gives the last."""
+        """Write the results, figures, tables and report.html.
+
+        Args:
+            out: The folder.
+
+        Returns:
+            The path of report.html.
+        """
         folder, result = Path(out).expanduser(), self._result()
         with sole_writer(folder):
             write_folder(folder, self._files(folder, suite_report(result)))

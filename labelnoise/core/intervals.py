@@ -12,6 +12,20 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Interval:
+    """An estimate with its confidence interval, which is at 95% unless you ask for another level.
+
+    Attributes:
+        estimate: The likeliest value.
+        low: The interval's lower end.
+        high: Its upper end.
+
+    Examples:
+        >>> from labelnoise import Interval
+        >>> accuracy = Interval(estimate=0.8, low=0.75, high=0.85)
+        >>> accuracy.covers(0.84), accuracy.covers(0.9)
+        (True, False)
+    """
+
     estimate: float
     low: float
     high: float
@@ -23,6 +37,7 @@ class Interval:
         return cls(estimate, float(np.clip(low, 0, estimate)), float(np.clip(high, estimate, most)))
 
     def covers(self, value: float) -> bool:
+        """Whether `value` lies between the two ends, to within rounding."""
         return self.low - _ROUNDING <= value <= self.high + _ROUNDING
 
 

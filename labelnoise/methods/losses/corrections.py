@@ -19,18 +19,21 @@ def forward_corrected(log_p: Tensor, log_column: Tensor) -> Tensor:
 class ForwardLoss(ReducedLoss):
     """The forward-corrected loss, -log (softmax(logits) @ T)[label], computed in log space.
 
-    It is finite for any finite logits and for zeros in T. Predict with softmax(logits), not with
-    its product with T.
+    Call it with (logits, labels), as any module from `make_loss`. It is finite for any finite
+    logits and for zeros in T. Predict with softmax(logits), not with its product with T.
 
     Args:
         T: T[i, j] = P(noisy j | clean i), shape K x K, or N x K x K for a matrix for each example.
             With N matrices, call the loss on a batch of N, or pass each example's `index`.
         reduction: "mean", "sum" or "none".
-        ignore_index: A label to skip. The other habits of `make_loss` hold too.
+        ignore_index: A label to skip.
 
-    >>> loss = ForwardLoss([[0.9, 0.1], [0.3, 0.7]])
-    >>> round(loss(torch.tensor([[0.8, 0.2]]).log(), torch.tensor([1])).item(), 4)
-    1.5141
+    Examples:
+        >>> import torch
+        >>> from labelnoise import ForwardLoss
+        >>> loss = ForwardLoss([[0.9, 0.1], [0.3, 0.7]])
+        >>> round(loss(torch.tensor([[0.8, 0.2]]).log(), torch.tensor([1])).item(), 4)
+        1.5141
     """
 
     def __init__(self, T: Any, reduction: str = "mean", *, ignore_index: int = -100) -> None:

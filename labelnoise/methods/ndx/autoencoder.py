@@ -58,6 +58,17 @@ class AutoencoderDifficulty(
         code_size: The number of sigmoid units in the code.
         activation: The mean activation that each unit is pulled towards.
         penalty: The weight of that pull. At 0 the code is not sparse.
+        epochs: How long the autoencoder trains.
+        learning_rate: Of AdamW.
+        random_state: The seed of its weights and batches.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelnoise import AutoencoderDifficulty
+        >>> X = np.random.default_rng(0).normal(size=(50, 4))
+        >>> model = AutoencoderDifficulty(code_size=2, epochs=5, random_state=0).fit(X)
+        >>> model.difficulty([[9, 9, 9, 9]]).tolist(), model.transform(X).shape
+        ([0.0], (50, 2))
     """
 
     def __init__(

@@ -44,30 +44,51 @@ DIFFICULTIES: dict[str, type[UnsupervisedDifficulty] | None] = {
 
 
 class NDXClassifier(AnyArrayClassifierMixin, BaseEstimator):
-    """A classifier for two classes with noisy labels, trained on `NDXLoss`.
+    """A scikit-learn classifier for two classes with noisy labels, trained on `NDXLoss` on the CPU.
 
-    It takes arrays, sparse matrices, or data frames with categories and gaps, and scales them.
     `lam`, `beta` and `learning_rate` each take a number or a list. It tries every combination,
-    keeps the most accurate on held-out noisy labels, and refits that on all the rows.
+    keeps the most accurate on held-out noisy labels, and refits that on all the rows. The encoding
+    and the difficulty use no labels, so they are fitted once, on all the rows.
+
+    It takes arrays, sparse matrices and data frames. Numbers are standardized, a gap becomes the
+    median, and a column with gaps in training gains a flag. Text and categories are one-hot over
+    their 100 commonest values, missing included, and any other value is all zeros. Dates and
+    infinities are refused.
+
+    LightGBM starts at the log-odds of the training labels, and gets the exact gradient. In the
+    warm-up the unclipped log loss keeps its own Hessian, so those rounds equal its `binary`
+    objective.
 
     Args:
         learner: "mlp", or "lightgbm", which needs the extra `gbm`.
-        learning_rate: By default, a list that suits the learner.
-        n_iter: Epochs or boosting rounds. By default 20 and 50.
+        lam: The values of λ to try.
+        beta: The values of β to try.
+        learning_rate: By default (0.01, 0.03) for the MLP's AdamW, and (0.05, 0.15) for LightGBM.
+        n_iter: Epochs or boosting rounds. By default 20 and 50. With 128 rows or fewer an epoch
+            is one step, so raise it if a warning says that every row gets the same label.
         warm_up: The share of `n_iter` that uses the base loss. At 1 nothing is corrected.
         cv: "auto" is 5 stratified folds, or only the first of them from 5,000 rows up. Or a number
             of folds, a scikit-learn splitter, or a list of (train, test) row numbers.
         difficulty: "boundary", "votes", "kmeans" or "autoencoder", or a `KMeansDifficulty` or
             `AutoencoderDifficulty` with settings of its own.
-        n_voters: The size of the bagged ensemble, for difficulty="votes".
+        n_voters: For difficulty="votes", how many models train side by side, each on a bootstrap
+            sample. Their current votes give ρ, and their mean score predicts.
         use_representation: Train on the autoencoder's code instead of the features.
         noisy_posterior: "joint" reads P(noisy | x) off the model being trained. "disjoint" freezes
             it from an uncorrected model that is trained first.
-        link, base, clip, detach_rho: See `NDXLoss`.
+        link: See `flip_rates`.
+        base: See `NDXLoss`.
+        clip: See `NDXLoss`.
+        detach_rho: See `NDXLoss`.
         hessian: What LightGBM gets in place of the loss's Hessian, which can be negative:
             "constant" is 1/4, "logistic" is the log loss's, and "absolute" drops the sign.
-        learner_params: `hidden`, `batch_size`, `weight_decay` and `input_penalty` for the MLP, or
-            LightGBM's own parameters.
+            The last two are at least 0.001.
+        learner_params: The MLP takes `hidden=(64, 32)`, `batch_size=128`, `weight_decay=0.3` and
+            `input_penalty=0.08`. That penalty helps it to ignore useless columns: it is a group
+            lasso on each feature's weights, divided by the square root of the number of rows.
+            LightGBM takes its own parameters. Ours are `num_leaves` of rows / 20, from 4 to 31,
+            `min_data_in_leaf=5`, `lambda_l2=3`, `extra_trees=True` and `num_threads=1`.
+        random_state: The seed of the folds and of training.
 
     Attributes:
         classes_: The two labels. A positive score means the second.
@@ -78,6 +99,15 @@ class NDXClassifier(AnyArrayClassifierMixin, BaseEstimator):
             not an estimate of the noise in the labels.
         mean_flip_rate_: Their mean. At 1/2 or more there is a warning.
         difficulty_: The fitted k-means or autoencoder difficulty, or None.
+
+    Examples:
+        >>> from sklearn.datasets import make_blobs
+        >>> from labelnoise import NDXClassifier, corrupt
+        >>> X, clean = make_blobs(200, centers=[[0, 0], [6, 0]], random_state=0)
+        >>> noisy = corrupt(clean, [[0.8, 0.2], [0.2, 0.8]], seed=0)
+        >>> model = NDXClassifier(lam=1, beta=3, learning_rate=0.01, random_state=0).fit(X, noisy)
+        >>> model.predict([[0, 0], [6, 0]]).tolist()
+        [0, 1]
     """
 
     def __init__(

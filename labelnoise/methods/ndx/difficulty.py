@@ -36,7 +36,11 @@ class UnsupervisedDifficulty(BaseEstimator):
         return self._measure(self._checked(X))
 
     def difficulty(self, X: Any) -> Array:
-        """The measure, rescaled so that the median training input is -1 and the top 5% are 0."""
+        """The measure, rescaled so that the median training input is -1 and the top 5% are 0.
+
+        A distance or an error is never negative, so without this every logistic flip rate would be
+        1/2 or more.
+        """
         return np.minimum((self.measure(X) - self.hardest_) / self.unit_, 0)
 
     def __sklearn_tags__(self) -> Any:
@@ -56,11 +60,20 @@ class UnsupervisedDifficulty(BaseEstimator):
 
 
 class KMeansDifficulty(UnsupervisedDifficulty):
-    """Difficulty from the distance to the nearest k-means centre.
+    """Difficulty from the distance to the nearest k-means centre, so that unusual inputs are hard.
 
     Args:
         n_clusters: The number of centres.
         invert: Take inputs near a centre as the hard ones, instead of those far from every centre.
+        random_state: The seed of k-means.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelnoise import KMeansDifficulty, flip_rates
+        >>> X = np.random.default_rng(0).normal(size=(101, 2))
+        >>> difficulty = KMeansDifficulty(3, random_state=0).fit(X).difficulty(X)
+        >>> np.quantile(flip_rates(difficulty, "gaussian", beta=1), [0.5, 1]).round(3).tolist()
+        [0.159, 0.5]
     """
 
     def __init__(self, n_clusters: int = 2, *, invert: bool = False, random_state: Any = None):
@@ -81,13 +94,18 @@ def _dense(X: Any) -> Any:
 
 
 def vote_difficulty(votes: Any) -> Array:
-    """Minus the KL divergence of each input's votes from an even split: 0 to -log 2.
+    """Difficulty from how evenly several models split their votes on each input.
 
     Args:
         votes: Shape members x N. Above 0 is a vote for label 1, so labels and scores both serve.
 
-    >>> vote_difficulty([[1, 1], [1, 0]]).round(3).tolist()
-    [-0.693, 0.0]
+    Returns:
+        For each input, minus the KL divergence of its votes from an even split: 0 to -log 2.
+
+    Examples:
+        >>> from labelnoise import vote_difficulty
+        >>> vote_difficulty([[1, 1], [1, 0]]).round(3).tolist()
+        [-0.693, 0.0]
     """
     votes = as_floats(votes, "votes")
     if votes.ndim != 2 or len(votes) < 2:

@@ -75,16 +75,26 @@ def report_mean_rate(rates: Array) -> float:
 def flip_rates(
     difficulty: Any, link: str | Elementwise = "logistic", beta: float = 3.0, shift: float = 0.0
 ) -> Array:
-    """The flip rate ρ of each input, from z = difficulty - shift. Warns if the mean is 1/2 or more.
+    """The flip rate ρ of each input, from z = difficulty - shift.
+
+    It warns if the mean is 1/2 or more, since a label that flips half of the time says nothing.
 
     Args:
-        difficulty: Higher for inputs that are harder to label.
-        link: "logistic" is sigmoid(β z). "exponential" is exp(z / β) / β, for z ≤ 0 and β ≥ 1.
-            "gaussian" is the normal CDF with mean `shift` and standard deviation 1 / β. Or a
-            function from a tensor of z to a tensor of rates.
+        difficulty: Higher for inputs that are harder to label. Those of this package are at most 0.
+        link: "logistic" is sigmoid(β z). "gaussian" is the normal CDF with mean `shift` and
+            standard deviation 1 / β. "exponential" is exp(z / β) / β, for z ≤ 0 and β ≥ 1. That is
+            the paper's formula at -z, since at z it would give the hardest inputs the lowest rate.
+            Or a function from a tensor of z to a tensor of probabilities.
+        beta: β, the link's parameter.
+        shift: What is subtracted from each difficulty.
 
-    >>> flip_rates([0, -1, -2], "exponential", beta=4).round(3).tolist()
-    [0.25, 0.195, 0.152]
+    Returns:
+        The rates, in the shape of `difficulty`. `NDXLoss` takes them as `rho=`.
+
+    Examples:
+        >>> from labelnoise import flip_rates
+        >>> flip_rates([0, -1, -2], "exponential", beta=4).round(3).tolist()
+        [0.25, 0.195, 0.152]
     """
     z = as_floats(difficulty, "difficulty") - shift
     if z.size == 0 or not np.isfinite(z).all():

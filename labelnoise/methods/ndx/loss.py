@@ -89,9 +89,12 @@ class _NDXFamily(nn.Module):
 class NDXLoss(_NDXFamily):
     """The regularized NDX loss, numerator - λ denominator (equation 5 of Aydın et al., 2026).
 
-    Call it on raw scores h of shape N or N x 1, and labels that are 0/1 or -1/+1. It runs in at
-    least float32, and it and its derivatives stay finite however large h is. Predict with the sign
-    of h: sigmoid(h) is not a calibrated probability.
+    Predict with the sign of the score h: sigmoid(h) is not a calibrated probability.
+
+    It runs in at least float32, under autocast too, and keeps float64. Its value, gradient and
+    Hessian stay finite however large h is, and are tested against sympy up to |h| = 1000. At h = 0
+    the slope of |h| is taken as 0. On a GPU nothing is checked that would make a step wait for the
+    device: bad labels give NaN there, and rates are taken as given.
 
     Args:
         lam: λ, the weight of the denominator.
@@ -103,8 +106,11 @@ class NDXLoss(_NDXFamily):
         clip: An upper limit on the base loss.
         link: See `flip_rates`.
 
-    >>> round(NDXLoss(lam=0.5, beta=1)(torch.tensor([2.0]), torch.tensor([0])).item(), 4)
-    0.1869
+    Examples:
+        >>> import torch
+        >>> from labelnoise import NDXLoss
+        >>> round(NDXLoss(lam=0.5, beta=1)(torch.tensor([2.0]), torch.tensor([0])).item(), 4)
+        0.1869
     """
 
     def __init__(
@@ -124,7 +130,19 @@ class NDXLoss(_NDXFamily):
     def forward(
         self, scores: Tensor, labels: Tensor, *, rho: Any = None, noisy_posterior: Any = None
     ) -> Tensor:
-        """`rho` replaces the rates from |h|. `noisy_posterior` is a separate P(noisy = 1 | x)."""
+        """The loss of a batch.
+
+        Args:
+            scores: The raw scores h, of shape N or N x 1.
+            labels: 0 and 1, or -1 and +1.
+            rho: Your own flip rates in place of those from |h|: one, or one for each example.
+            noisy_posterior: P(noisy = 1 | x) from another, frozen model: the paper's *disjoint*
+                variant. The denominator is then constant, and λ changes nothing, unless ρ has a
+                gradient.
+
+        Returns:
+            The losses, reduced as `reduction` says.
+        """
         scores, signs = _scores_and_signs(scores, labels)
         terms = self._terms(scores, signs, self._rates(scores, rho), None, noisy_posterior)
         return REDUCTIONS[self.reduction](terms.regularized(self.lam))
@@ -133,10 +151,30 @@ class NDXLoss(_NDXFamily):
 class NDXQuotientLoss(_NDXFamily):
     """The NDX loss before regularization, numerator / denominator (equations 3 and 4).
 
-    Given the true `clean_posterior`, `noisy_posterior` and `rho`, it is equation 3, whose mean
-    over noisy labels is the base loss's mean over clean labels. A posterior that is left out is
-    replaced by sigmoid(h), which gives equation 4. The denominator has zeros, so the loss is
-    unbounded, and a zero is an error. The arguments are those of `NDXLoss`.
+    Call it as `NDXLoss`. Given the true `clean_posterior`, `noisy_posterior` and `rho`, it is
+    equation 3, whose mean over noisy labels is the base loss's mean over clean labels. A posterior
+    that is left out is replaced by sigmoid(h), which gives equation 4.
+
+    The denominator has zeros, so the loss is unbounded. It divides in float64, and raises a
+    `ValueError` where the denominator is zero to within rounding. That includes |h| above about 27
+    at β = 1, and above about 690 at a larger β.
+
+    Args:
+        beta: As for `NDXLoss`.
+        detach_rho: As for `NDXLoss`.
+        reduction: "mean", "sum" or "none".
+        base: As for `NDXLoss`.
+        clip: An upper limit on the base loss.
+        link: See `flip_rates`.
+
+    Examples:
+        Without noise it is the base loss.
+
+        >>> import torch
+        >>> from labelnoise import NDXQuotientLoss
+        >>> loss, scores, labels = NDXQuotientLoss(), torch.tensor([2.0]), torch.tensor([0])
+        >>> torch.allclose(loss(scores, labels, rho=0.0), loss.warm_up(scores, labels))
+        True
     """
 
     def __init__(
