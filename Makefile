@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report figures test properties lint benchmarks gpu
+.PHONY: report docs figures test properties lint benchmarks gpu
 
 report: .venv/product
 	$(BIN)/labelnoise verify --out report
+
+# The manual as a site, in site/. A broken link or a wrong docstring section fails it.
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
 
 # Every figure in the README and the docs.
 figures: .venv/product
 	$(BIN)/python docs/images/redraw.py
 
-test: .venv/installed lint
+test: .venv/installed lint docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # The property tests alone, each on 2,000 new examples in place of 40 fixed ones.

@@ -1,4 +1,4 @@
-"""How well NDXClassifier's defaults serve. Run alone, it prints the table in docs/ndx-loss.md."""
+"""How well NDXClassifier's defaults serve. Run alone, it prints what docs/losses.md sums up."""
 
 import time
 

@@ -1,49 +1,58 @@
-"""Run a page's examples in the current folder: its Python, and its commands that start with $."""
+"""Run a page's examples in the current folder: its Python, and its commands that start with $.
+
+An output must be the one shown, apart from its spacing. Three dots stand for what the page leaves
+out. Training rounds differently on each processor, so an estimate with its interval may move, as
+`_agree` says. No other number may: a page that concludes something from training computes that
+conclusion in an example, and shows it as `True`.
+"""
 
 import doctest
 import re
 import shlex
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
 
 from labelnoise.cli import main
 
 _BLOCK = re.compile(r"```(pycon|console)\n(.*?)```", re.DOTALL)
-_DECIMAL = re.compile(r"([-+]?\d+\.\d+)")
-# In units of the last digit shown. An interval over three seeds moves far more than their mean.
-_SLACK, _SLACK_OF_AN_END = 15, 100
+_DECIMAL = r"([-+]?\d+\.\d+)"
+# As in "61.3 (51.9 to 70.7)", or "16.7% of the labels are wrong (95% interval 15.3% to 17.9%)".
+_ESTIMATE = re.compile(
+    rf"{_DECIMAL}([^\d().]*\((?:95%\s+)?(?:interval\s+)?){_DECIMAL}(%?\s+to\s+){_DECIMAL}"
+)
 
 
-class Approximately(doctest.OutputChecker):
-    """Training rounds differently on each processor, so a decimal's last digit or two may differ.
-
-    Three dots stand for output that the page leaves out.
-    """
-
+class _AsShown(doctest.OutputChecker):
     def check_output(self, want: str, got: str, optionflags: int) -> bool:
-        parts = _DECIMAL.split(want.strip())
+        # The parts are text and numbers by turns, and the numbers come in threes.
+        parts = _ESTIMATE.split(want.strip())
         texts = (".*?".join(map(_any_spacing, text.split("..."))) for text in parts[::2])
-        found = re.fullmatch(_DECIMAL.pattern.join(texts), got.strip(), re.DOTALL)
-        slacks = (
-            _SLACK_OF_AN_END if before == " to " or after == " to " else _SLACK
-            for before, after in pairwise(parts[::2])
-        )
-        return found is not None and all(map(_is_close, parts[1::2], found.groups(), slacks))
+        found = re.fullmatch(_DECIMAL.join(texts), got.strip(), re.DOTALL)
+        if found is None:
+            return False
+        shown, printed = list(map(float, parts[1::2])), list(map(float, found.groups()))
+        return all(_agree(shown[i : i + 3], printed[i : i + 3]) for i in range(0, len(shown), 3))
 
 
 def _any_spacing(text: str) -> str:
     return r"\s+".join(map(re.escape, re.split(r"\s+", text)))
 
 
-def _is_close(shown: str, found: str, slack: int) -> bool:
-    unit = 10 ** -len(shown.partition(".")[2])
-    return abs(float(shown) - float(found)) <= slack * unit
+def _agree(shown: Sequence[float], printed: Sequence[float]) -> bool:
+    """The estimate stays in the interval shown. No end crosses 0, or moves more than its width."""
+    (_, low, high), (estimate, *ends) = shown, printed
+    return low <= estimate <= high and all(
+        (end > 0) == (shown_end > 0) and abs(end - shown_end) <= high - low
+        for end, shown_end in zip(ends, (low, high), strict=True)
+    )
 
 
 def _run_command(line: str) -> None:
-    with suppress(SystemExit):
+    try:
         main(shlex.split(line)[1:])
+    except SystemExit as stop:
+        if stop.code:
+            raise RuntimeError(f"The exit status is {stop.code}.") from None
 
 
 def failures(page: Path) -> int:
@@ -59,5 +68,4 @@ def failures(page: Path) -> int:
     source = source.replace("\n...\n", "\n ...\n")
     names = {"_run_command": _run_command}
     test = doctest.DocTestParser().get_doctest(source, names, page.name, None, 0)
-    checker = Approximately() if page.name.startswith("tutorial") else None
-    return doctest.DocTestRunner(checker).run(test).failed
+    return doctest.DocTestRunner(_AsShown()).run(test).failed

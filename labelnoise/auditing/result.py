@@ -1,4 +1,4 @@
-"""What an audit found. docs/audit.md says what the verdicts and the kinds of evidence mean."""
+"""What an audit found. docs/losses.md says what the verdicts and kinds of evidence mean."""
 
 from typing import Any, Literal, Self
 

@@ -12,8 +12,8 @@ from labelnoise.theory.losses.registry import LOSSES
 
 VERDICTS = {"yes": "holds", "no": "false", "undecided": "undecided"}
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "audit.md").read_text(encoding="utf-8")
-HEADER, _, *ROWS = re.search(r"\| Loss, with.*?\n\n", PAGE, re.S)[0].strip().splitlines()
+PAGE = (DOCS / "losses.md").read_text(encoding="utf-8")
+HEADER, _, *ROWS = re.search(r"\| Loss \| `symmetric`.*?\n\n", PAGE, re.S)[0].strip().splitlines()
 TABLE = {
     row.split("`")[1]: dict(
         zip(re.findall("`(.*?)`", HEADER), row.strip("| ").split(" | ")[1:], strict=True)
@@ -32,8 +32,7 @@ def fractions(texts):
 
 def test_the_manual_lists_every_loss_and_question():
     assert {find_loss(name).formula for name in TABLE} == {x.formula for x in LOSSES.values()}
-    losses_page = (DOCS / "losses.md").read_text(encoding="utf-8")
-    assert all(f"`{each.name}`" in losses_page for each in LOSSES.values())
+    assert all(f"`{each.name}`" in PAGE for each in LOSSES.values())
     assert all(f"`{each.id}`" in PAGE for each in PROPERTIES)
 
 

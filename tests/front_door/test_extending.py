@@ -1,4 +1,4 @@
-"""The examples of docs/extending.md, added to a copy of the package as that page says."""
+"""The examples of docs/contributing.md, added to a copy of the package as that page says."""
 
 import json
 import re
@@ -23,14 +23,13 @@ for command in sys.argv[1:]:
 def test_a_loss_a_method_a_data_set_and_a_paper_each_take_one_file(tmp_path):
     package = tmp_path / "labelnoise"
     shutil.copytree(ROOT / "labelnoise", package, ignore=shutil.ignore_patterns("results"))
-    page = (ROOT / "docs/extending.md").read_text()
+    page = (ROOT / "docs/contributing.md").read_text()
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
         path = (package if name.startswith("paper_checks") else tmp_path) / name
         path.parent.mkdir(exist_ok=True)
         path.write_text(code)
-    losses = (ROOT / "docs/losses.md").read_text()
     with (package / "theory/losses/registry.py").open("a") as registry:
-        registry.write(re.search(r"```python\n(@registered.*?)```", losses, re.DOTALL)[1])
+        registry.write(re.search(r"```python\n(@registered.*?)```", page, re.DOTALL)[1])
     with (package / "paper_checks/papers.py").open("a") as papers:
         papers.write(
             "from labelnoise.paper_checks.trimming.record import PAPER\nPAPERS += (PAPER,)"

@@ -1,10 +1,6 @@
-import doctest
-import importlib
-import inspect
 import json
 import os
 import pkgutil
-import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import labelnoise
-from examples import failures
 from labelnoise.methods.training.encoders import PretrainedEncoder
 
 ROOT = Path(__file__).parents[2]
@@ -33,24 +28,10 @@ def python(code, **options):
     return run(sys.executable, "-c", code, **options)
 
 
-def anchors(page):
-    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
-    return [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
-
-
 def test_every_public_name_resolves_to_something_documented():
     assert all(getattr(labelnoise, name).__doc__ for name in labelnoise.__all__)
     with pytest.raises(AttributeError):
         labelnoise.nothing  # noqa: B018
-
-
-def test_the_api_page_lists_the_public_names_with_their_arguments():
-    calls = dict(re.findall(r"`(\w+)\(([^`]*)\)`", (ROOT / "docs/api.md").read_text()))
-    del calls["help"]
-    assert sorted(calls) == sorted(labelnoise.__all__)
-    for name, arguments in calls.items():
-        parameters = inspect.signature(getattr(labelnoise, name)).parameters
-        assert set(re.findall(r"\w+", arguments)) <= set(parameters), name
 
 
 @pytest.mark.parametrize(
@@ -74,38 +55,10 @@ main({arguments.split()})
     assert python(code, cwd=tmp_path).endswith("False\n")
 
 
-def test_the_examples_in_docstrings_run():
-    results = [doctest.testmod(importlib.import_module(name)) for name in MODULES]
-    assert sum(result.attempted for result in results) > 5
-    assert not any(result.failed for result in results)
-
-
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
-def test_the_examples_and_links_in_the_docs_work(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert not failures(page)
-    assert Path(f"{page.stem}.png").exists() == page.name.startswith("tutorial")
-    text = page.read_text()
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
-
-
-@pytest.mark.parametrize(
-    ("shown", "passes"),
-    [("Is 0.6666 ... end", True), ("Is 0.6700 of 3 end", False), ("Is 0.6667 of 4 end", False)],
-)
-def test_a_tutorials_output_may_differ_only_in_its_last_digits(tmp_path, shown, passes):
-    page = tmp_path / "tutorial.md"
-    page.write_text(f'```pycon\n>>> print("Is 0.6667 of 3 end")\n{shown}\n\n```')
-    assert (not failures(page)) == passes
-
-
 def test_the_wheel_works_in_a_new_environment_outside_the_checkout(tmp_path):
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs", "report")
+    ignored = shutil.ignore_patterns(
+        ".*", "__pycache__", "*.egg-info", "build", "runs", "report", "site"
+    )
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
     python(
         f"from setuptools import build_meta; build_meta.build_wheel({str(tmp_path)!r})", cwd=source

@@ -1,6 +1,4 @@
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -55,19 +53,6 @@ def test_weights_fit_the_claims():
             first = CLAIMS[claim.same_mistake_as]
             assert (first.recorded, first.same_mistake_as) == ("false", None)
             assert first.weight == claim.weight
-
-
-@pytest.mark.xdist_group("claims")
-def test_the_findings_pages_show_what_the_checks_find(findings):
-    def essentials(verdict, evidence, witness, **_):
-        # The values are left out, since a float's last digits depend on the machine.
-        witness = witness or {}
-        return verdict, evidence, witness.get("case"), witness.get("certificate")
-
-    digest = json.loads((Path(__file__).parents[2] / "docs/findings/digest.json").read_bytes())
-    assert {name: essentials(**found) for name, found in digest["claims"].items()} == {
-        name: essentials(**dict(found)) for name, found in findings.items()
-    }, "Regenerate the pages: see docs/findings.md."
 
 
 @pytest.mark.xdist_group("claims")

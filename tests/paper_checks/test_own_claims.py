@@ -8,7 +8,7 @@ import sympy as sp
 from labelnoise import Relation, World, load_world, make_claim, predict, verify_claims
 from labelnoise.paper_checks import own_claims
 
-PAGE = Path(__file__).parents[2] / "docs/claims.md"
+PAGE = Path(__file__).parents[2] / "docs/worlds.md"
 COIN = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], ["1/2", "1/2"]])
 x = sp.Symbol("x")
 

@@ -36,7 +36,7 @@ _PLAIN_SGD = {"momentum": 0, "weight_decay": 0, "validation_share": 0.1, "precis
 
 
 class SearchSettings(CheckedSettings):
-    """The budget of a search. docs/ndx-tables.md describes each setting."""
+    """The budget of a search. docs/findings.md describes each setting."""
 
     epochs: Annotated[int, Field(ge=1, le=10_000)] = 20
     batch_size: Count = 128
