@@ -1,6 +1,8 @@
 """The forecast and the race's verdicts, on runs whose margins follow the race step by step."""
 
 import json
+import math
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forecast import measurements, stored_runs
 from labelnoise import Recorder, forecast, train
 from labelnoise.experiments.forecasting.forecast import FADING, forecast_run
 from labelnoise.experiments.margins import Race
@@ -65,6 +68,19 @@ def raced(growth=3, fading=FADING, pull=1, epochs=200, **config):
     )
 
 
+def with_test_accuracy(run, accuracies, classes=10, test_size=5000):
+    """The same run, with one test accuracy for all of its epochs, or one for each."""
+    data = run.record.data.changed(classes=tuple(map(str, range(classes))), test_size=test_size)
+    by_epoch = np.broadcast_to(accuracies, len(run.history)).tolist()
+    history = [each | {"test_accuracy": a} for each, a in zip(run.history, by_epoch, strict=True)]
+    return Run(record=run.record.changed(data=data), history=history)
+
+
+def stalled(epochs=20, **config):
+    """Nothing more will be memorized, so whatever else a forecast does is seen alone."""
+    return raced(growth=4, pull=0, epochs=epochs, **config)
+
+
 def width(interval):
     return interval.high - interval.low
 
@@ -78,10 +94,92 @@ def test_a_tenth_of_a_race_foretells_its_end_better_than_both_baselines(growth, 
     assert abs(found.train_clean_accuracy.estimate - end) < min(0.03, *np.abs(baselines - end))
 
 
+@pytest.mark.parametrize("suite", ["fc-narrow", "fc-narrow-noises", "fc-120"])
+def test_real_runs_are_forecast_as_well_as_the_manual_says(suite):
+    manual = (Path(__file__).parents[2] / "docs/training.md").read_text(encoding="utf-8")
+    rows = re.search(rf"\| `{suite}`.*?\| Training (.*)\n\| \| Test (.*)", manual).groups()
+    runs = list(stored_runs(suite))
+    results = np.reshape([each.result for each in measurements(runs)], (2, -1))
+    assert list(rows) == [
+        f"| {ours:.1f} | {last:.1f} | {theorem:.1f} "
+        f"| {covered * len(runs) / 100:.0f} of {len(runs)} | {wide:.0f} |"
+        for ours, last, theorem, _, covered, wide in results
+    ]
+
+
+@pytest.mark.parametrize(("at", "allowance"), [(200, 0.04), (2000, 0.08)])
+def test_an_interval_allows_four_points_for_each_tenfold_of_time(at, allowance):
+    found = forecast_run(stalled(), at)
+    assert found.stalled
+    assert found.train_clean_accuracy.estimate == pytest.approx(1)
+    assert found.train_clean_accuracy.low == pytest.approx(1 - allowance)
+    assert ("further than the forecast has been tested" in " ".join(found.notes)) == (at > 200)
+
+
+@pytest.mark.parametrize(
+    ("classes", "accuracy", "cost"),
+    [(10, 1, 0.8), (10, 0.55, 0.4), (2, 0.75, 0.4), (2, 0.5, 0), (2, 0.3, 0)],
+)
+def test_memorizing_costs_test_accuracy_by_how_far_that_is_above_chance(classes, accuracy, cost):
+    run = with_test_accuracy(raced(growth=1, epochs=20), accuracy, classes)
+    found = forecast_run(run, 200)
+    now = np.mean([each["train_clean_accuracy"] for each in run.history[-2:]])
+    newly_fitted = now - found.train_clean_accuracy.estimate
+    assert newly_fitted > 0.05
+    assert found.test_accuracy.estimate == pytest.approx(accuracy - cost * newly_fitted)
+
+
+@pytest.mark.parametrize(
+    ("classes", "accuracy", "epochs", "words"),
+    [
+        (2, 0.51, 20, "not yet done better than chance"),
+        (10, 0.11, 20, "not yet done better than chance"),
+        (10, 0.51, 4, "only 4 epochs"),
+        (10, 0.51, 5, None),
+        (2, 0.53, 20, None),
+    ],
+)
+def test_a_run_at_chance_or_in_its_first_epochs_may_yet_rise_to_anything(
+    classes, accuracy, epochs, words
+):
+    found = forecast_run(with_test_accuracy(stalled(epochs), accuracy, classes), 2 * epochs)
+    assert [words in note for note in found.notes] == [True] * bool(words)
+    assert (found.test_accuracy.high == 1) == bool(words)
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "test_size", "error"),
+    [(0.8, 100, 0.04), ([0.76, 0.84] * 10, 5000, 0.08 / math.sqrt(2))],
+    ids=["a small test set", "a jittery curve"],
+)
+def test_the_test_interval_allows_for_chance_in_its_measurement(accuracies, test_size, error):
+    run = with_test_accuracy(stalled(), accuracies, test_size=test_size)
+    found = forecast_run(run, 200).test_accuracy
+    assert found.estimate - found.low == pytest.approx(math.hypot(1.96 * error, 0.04), rel=1e-3)
+
+
+@pytest.mark.parametrize(("rise", "doubted"), [(0.02, False), (0.1, True), (-0.1, False)])
+def test_a_rise_goes_on_and_dies_out_but_a_fall_is_left_to_the_race(rise, doubted):
+    run = with_test_accuracy(stalled(), [0.6 - rise] * 10 + [0.6] * 10)
+    soon, late = (forecast_run(run, at) for at in (40, 200))
+    assert soon.test_accuracy.estimate == pytest.approx(0.6 + max(rise, 0) / 2)
+    assert late.test_accuracy.estimate == pytest.approx(0.6 + max(rise, 0) * 0.9)
+    assert ("still learning" in " ".join(late.notes)) == doubted
+    assert late.train_clean_accuracy.low == pytest.approx(0.96 - doubted * rise * 0.9)
+
+
+def test_epochs_after_the_rate_falls_count_for_a_tenth():
+    slowed, plain = (
+        forecast_run(raced(growth=1, epochs=20, milestones=milestones), at).train_clean_accuracy
+        for milestones, at in (([100], 200), ([], 110))
+    )
+    assert slowed.estimate == pytest.approx(plain.estimate)
+
+
 @given(st.integers(2, 200), st.integers(1, 5000), st.sampled_from([0, 3]))
 def test_every_forecast_lies_in_its_interval_and_memorizing_only_goes_on(epochs, ahead, growth):
     found = forecast_run(raced(growth, pull=3, epochs=epochs), epochs + ahead)
-    assert found.epochs_ahead[-1] == epochs + ahead
+    assert (found.epochs_ahead[0], found.epochs_ahead[-1]) == (epochs + 1, epochs + ahead)
     for course in found.courses.values():
         assert all(0 <= each.low <= each.estimate <= each.high <= 1 for each in course.ahead)
     estimates = [each.estimate for each in found.courses["train_clean_accuracy"].ahead]
@@ -101,6 +199,26 @@ def test_a_doubt_is_said_and_widens_the_interval(changes, words):
     assert not plain.notes
     assert words in " ".join(doubted.notes)
     assert width(doubted.test_accuracy) > width(plain.test_accuracy) + 0.03
+
+
+def test_another_algorithm_may_memorize_all_that_is_left_or_nothing_more():
+    plain, other = (
+        forecast_run(raced(growth=0, pull=0.3, epochs=20, method=method), 200)
+        for method in ("forward", "coteaching")
+    )
+    now = plain.courses["train_clean_accuracy"].recorded[-1]
+    assert plain.train_clean_accuracy.high < now
+    assert other.train_clean_accuracy.low < 1 - WRONG < now < other.train_clean_accuracy.high
+
+
+def test_a_run_that_is_pulled_away_from_its_labels_heads_for_the_corrected_theorem():
+    run = raced(epochs=20)
+    predicted = run.record.predictions
+    overfitted = predicted.overfitted.changed(fc=predicted.overfitted.fc.changed(accuracy=0.7))
+    record = run.record.changed(predictions=predicted.changed(overfitted=overfitted))
+    elsewhere = [*run.history[:-1], run.history[-1] | {"train_noisy_accuracy": 0.2}]
+    assert forecast_run(Run(record=record, history=run.history), 200).theorem == 1 - WRONG
+    assert forecast_run(Run(record=record, history=elsewhere), 200).theorem == 0.7
 
 
 def test_a_run_in_which_nothing_moves_may_go_either_way():
