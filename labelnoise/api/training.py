@@ -63,9 +63,10 @@ def train(
 
     Args:
         data: A name, a path, (x, y), (x_train, y_train, x_test, y_test), or one or two torch
-            Datasets. A Dataset is read into memory once, so a random transform in it is drawn
-            once. For crops and mirroring in every epoch, pass `augment=True`.
-        model: A name, a function of (shape, classes) that returns a module, or a module, which
+            Datasets or DataLoaders, whose sampler and collate_fn apply. They are read into memory
+            once, so a random transform is drawn once. For crops and mirroring in every epoch, pass
+            `augment=True`.
+        model: A name, a function of (shape, classes) that returns a module, or a module. Either
             is copied. By default "mlp".
         method: A name, a formula, or a torch function of (logits, labels). By default "none".
         noise: "NAME:RATE", a matrix, or a function of (features, labels, rng) that returns the

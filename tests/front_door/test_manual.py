@@ -12,6 +12,7 @@ from labelnoise.paper_checks.stored import RESULTS
 
 ROOT = Path(__file__).parents[2]
 FINDINGS = (ROOT / "docs/findings.md").read_text(encoding="utf-8").replace("−", "-")
+INTERVAL = re.compile(r"{0}\s+\({0}\s+to\s+{0}\)".format(r"([-+]?\d+(?:\.\d+)?)"))
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,9 @@ def test_every_interval_in_the_findings_is_in_a_stored_result():
     stored = []
 
     def collect(entry):
+        stored.extend(
+            list(map(float, each)) for each in INTERVAL.findall(entry.get("detail") or "")
+        )
         ends = (entry.get("mean", entry.get("estimate")), entry.get("low"), entry.get("high"))
         if all(isinstance(each, int | float) for each in ends):
             stored.extend([scale * each for each in ends] for scale in (1, 100))
@@ -83,8 +87,7 @@ def test_every_interval_in_the_findings_is_in_a_stored_result():
             for ends in stored
         )
 
-    number = r"([-+]?\d+(?:\.\d+)?)"
-    intervals = re.findall(rf"{number}\s+\({number}\s+to\s+{number}\)", FINDINGS)
+    intervals = INTERVAL.findall(FINDINGS)
     assert len(intervals) > 50
     assert [each for each in intervals if not is_stored(each)] == []
     assert not is_stored(("73.3", "71.8", "75.0"))
