@@ -17,6 +17,13 @@ def test_margins_are_those_of_the_examples_that_are_not_at_their_target():
     assert metrics["memorized_share"] == pytest.approx(1 / 3)
 
 
+def test_an_output_is_at_a_vertex_from_a_probability_of_nine_tenths():
+    logits = torch.tensor([[0.91, 0.09], [0.89, 0.11], [0.11, 0.89], [0.09, 0.91]]).log()
+    clean, noisy = [0, 0, 1, 1], [0, 0, 0, 0]
+    metrics = Recorder((logits, noisy), (logits, clean), clean=clean).record(torch.nn.Identity())
+    assert (metrics["at_clean_vertex"], metrics["at_noisy_vertex"]) == (0.5, 0.25)
+
+
 def test_only_the_memorized_share_needs_clean_labels():
     metrics = race_metrics(np.eye(2), np.arange(2), None)
     assert metrics.pop("memorized_share") is None

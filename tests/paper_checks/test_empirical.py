@@ -31,7 +31,7 @@ def runs(excess, peak=0.9, last=0.5, **final):
             record=record,
             history=[
                 metrics | {"train_loss": 0.7 + loss, "test_accuracy": test + jitter}
-                for loss, test in zip(excess, np.linspace(peak, last, 50), strict=True)
+                for loss, test in zip(excess, np.linspace(peak, last, len(excess)), strict=True)
             ],
         )
         for jitter in np.random.default_rng(round(100 * peak)).normal(0, 0.002, 3)
@@ -47,6 +47,8 @@ def verdicts(findings):
     [
         (AT_FLOOR, 0.505, "reproduced"),
         (AT_FLOOR, 0.52, "not reproduced"),
+        (AT_FLOOR + 0.009, 0.52, "not reproduced"),
+        (AT_FLOOR + 0.011, 0.52, "not yet converged"),
         (FALLING, 0.7, "not yet converged"),
         (STALLED, 0.7, "not yet converged"),
     ],
@@ -63,7 +65,8 @@ def test_only_a_run_at_its_floor_can_contradict_the_theorem(excess, accuracy, ve
     [
         (AT_FLOOR, 0.5, "reproduced"),
         (FALLING, 0.7, "not yet converged"),
-        (STALLED, 0.7, "not reproduced"),
+        (STALLED[:20], 0.7, "not reproduced"),
+        (STALLED[:19], 0.7, "not yet converged"),
     ],
 )
 def test_the_collapse_on_the_test_set(excess, last, verdict):
