@@ -66,4 +66,7 @@ plugins:
             separate_signature: true
             line_length: 88
             docstring_section_style: list
-            filters: ["!^_"]
+            filters:
+              - "!^_"
+              # Members that serve the package itself, and are no part of the promise.
+              - "!^(around|expect|singular_inputs|T_at|unchecked|undefined_quantities)$"
