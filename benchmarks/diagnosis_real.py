@@ -23,10 +23,10 @@ from diagnosis_cases import FOLDERS, Crowd, Labels, cifar10_test, crowds, label_
 from diagnosis_scoring import beside_cleanlab, error, score
 from harness import Measurement, cpu_seconds
 from labelnoise import corrupt, diagnose_predictions, diagnose_votes, noise_matrix
-from labelnoise.diagnosis.checked_input import interpret_checked
+from labelnoise.diagnosis.checks.reading import interpret_checked
+from labelnoise.diagnosis.checks.settling import checked_mean
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.rows import Rows
-from labelnoise.diagnosis.settling import checked_mean
 from labelnoise.methods.transition.published import confusion_rates
 
 CHECKS = 200

@@ -48,7 +48,7 @@ def write(kind: str, rows: int, classes: int, path: Path) -> None:
 
 def diagnose(kind: str, path: Path) -> None:
     import labelnoise
-    from labelnoise.readers.tables import Hints, read_table
+    from labelnoise.tables.files import Hints, read_table
 
     label = ["label"] if kind in ("table", "predictions") else []
     table = read_table(path, Hints(*label, square=kind == "matrix", names=kind == "votes"), [])

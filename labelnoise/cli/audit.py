@@ -80,8 +80,8 @@ def _noise(text: str, worlds: Mapping[str, Any]) -> "Noise":
     if text in worlds or path.suffix.lower() in ("", ".json") or not path.is_file():
         return Noise(text, worlds.get(text, text))
 
-    from labelnoise.diagnosis.matrix_input import interpret_matrix
-    from labelnoise.readers.tables import Hints, read_table
+    from labelnoise.diagnosis.inputs.matrix import interpret_matrix
+    from labelnoise.tables.files import Hints, read_table
 
     notes: list[str] = []
     given = interpret_matrix(read_table(path, Hints(square=True), notes), notes)

@@ -118,7 +118,7 @@ def matrix(
     A row is a clean class, and a column a noisy label.
     """
     from labelnoise.diagnosis.matrices import diagnose_matrix
-    from labelnoise.readers.tables import Hints, read_table
+    from labelnoise.tables.files import Hints, read_table
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
         hints = Hints(square=True, decimal=decimal, sheet=sheet, encoding=encoding)
@@ -172,7 +172,7 @@ def table(
     """A table of features or text with a label column, or a folder of images by class."""
     from labelnoise.cli.diagnosis_inputs import read_checked, read_labelled
     from labelnoise.diagnosis.tables import diagnose_table
-    from labelnoise.readers.hints import Hints
+    from labelnoise.tables.hints import Hints
 
     def work(notes: list[str], progress: Progress) -> "Diagnosis":
         answers = read_checked(checked, encoding, notes)
@@ -224,7 +224,7 @@ def predictions(
     """
     from labelnoise.cli.diagnosis_inputs import read_checked, read_labelled
     from labelnoise.diagnosis.predictions import diagnose_predictions
-    from labelnoise.readers.hints import Hints
+    from labelnoise.tables.hints import Hints
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
         hints = Hints(label, decimal=decimal, sheet=sheet, encoding=encoding, keep=keep or ())
@@ -273,7 +273,7 @@ def votes(
     """
     from labelnoise.cli.diagnosis_inputs import heading, read_checked, without_ignored
     from labelnoise.diagnosis.votes import diagnose_votes
-    from labelnoise.readers.tables import Hints, read_table
+    from labelnoise.tables.files import Hints, read_table
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
         counted = layout == "counts" or (layout == "auto" and decimal is not None)

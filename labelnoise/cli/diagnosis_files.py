@@ -37,7 +37,7 @@ def write_diagnosis(
     inputs: Iterable[Path],
 ) -> dict[str, Path]:
     """Add the tables to the `reported` files, and write them all. Gives where each one is."""
-    from labelnoise.diagnosis.annotators import annotator_table
+    from labelnoise.diagnosis.answers.annotators import annotator_table
     from labelnoise.storage.output_folders import open_folder
 
     frames = {

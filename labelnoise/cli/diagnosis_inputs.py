@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from labelnoise.diagnosis.checked_input import PLACE
-from labelnoise.diagnosis.columns import find_column, is_identifier, without_columns
-from labelnoise.diagnosis.sample import ANSWER
-from labelnoise.readers.cells import name_row, spelling
-from labelnoise.readers.hints import Hints
-from labelnoise.readers.structured import read_sparse
-from labelnoise.readers.tables import read_table
+from labelnoise.diagnosis.checks.reading import PLACE
+from labelnoise.diagnosis.checks.sample import ANSWER
+from labelnoise.tables.cells import name_row, spelling
+from labelnoise.tables.columns import find_column, is_identifier, without_columns
+from labelnoise.tables.files import read_table
+from labelnoise.tables.hints import Hints
+from labelnoise.tables.structured import read_sparse
 
 
 def without_ignored(table: pd.DataFrame, ignore: Sequence[str] | None) -> pd.DataFrame:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from labelnoise.diagnosis.assembly import assemble
-from labelnoise.diagnosis.columns import checked_frame
-from labelnoise.diagnosis.matrix_input import interpret_matrix
+from labelnoise.diagnosis.answers.assembly import assemble
+from labelnoise.diagnosis.inputs.matrix import interpret_matrix
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.methods.transition.noise_estimates import NoiseEstimate, noise_rate, share_limits
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.tables.columns import checked_frame
 
 
 def diagnose_matrix(T: Any, *, seed: Seed = 0) -> Diagnosis:

@@ -9,10 +9,17 @@ from scipy import sparse
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.assembly import assemble
-from labelnoise.diagnosis.checked_input import interpret_checked
-from labelnoise.diagnosis.classes import NO_LABEL, without_shared_words
-from labelnoise.diagnosis.columns import Labelled, check_same_order, checked_frame, split_labels
+from labelnoise.diagnosis.answers.assembly import assemble
+from labelnoise.diagnosis.answers.model_scores import score_model, with_checked_accuracy
+from labelnoise.diagnosis.answers.suspects import (
+    given_the_label,
+    list_labels,
+    list_suspects,
+    without_zeros,
+)
+from labelnoise.diagnosis.checks.reading import interpret_checked
+from labelnoise.diagnosis.checks.sample import Sampler
+from labelnoise.diagnosis.checks.settling import checked_mean, settle
 from labelnoise.diagnosis.estimators import (
     ASSUMPTIONS,
     DEFAULT_METHOD,
@@ -23,13 +30,9 @@ from labelnoise.diagnosis.estimators import (
     embedded,
     fit_published,
 )
-from labelnoise.diagnosis.model_scores import score_model, with_checked_accuracy
-from labelnoise.diagnosis.prediction_input import LabelledProbabilities, interpret_predictions
+from labelnoise.diagnosis.inputs.probabilities import LabelledProbabilities, interpret_predictions
 from labelnoise.diagnosis.result import Diagnosis, RankCurve
 from labelnoise.diagnosis.rows import Rows
-from labelnoise.diagnosis.sample import Sampler
-from labelnoise.diagnosis.settling import checked_mean, settle
-from labelnoise.diagnosis.suspects import given_the_label, list_labels, list_suspects, without_zeros
 from labelnoise.methods.transition.anchor_sets import (
     AnchorSet,
     estimate_from_anchor_sets,
@@ -43,8 +46,10 @@ from labelnoise.methods.transition.noise_estimates import (
     noise_rate,
     widened,
 )
-from labelnoise.readers.cells import name_key, some
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.tables.cells import name_key, some
+from labelnoise.tables.classes import NO_LABEL, without_shared_words
+from labelnoise.tables.columns import Labelled, check_same_order, checked_frame, split_labels
 from labelnoise.theory.probability import pick
 
 _CURVES_KEPT = 12

@@ -9,13 +9,13 @@ import pandas as pd
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.annotators import Annotator
-from labelnoise.diagnosis.correction import Correction
+from labelnoise.diagnosis.answers.annotators import Annotator
+from labelnoise.diagnosis.answers.correction import Correction
+from labelnoise.diagnosis.answers.model_scores import ModelScores
+from labelnoise.diagnosis.answers.next_label import NextLabel
+from labelnoise.diagnosis.checks.sample import Sampler
+from labelnoise.diagnosis.checks.settling import Checked
 from labelnoise.diagnosis.estimators import Bound
-from labelnoise.diagnosis.model_scores import ModelScores
-from labelnoise.diagnosis.next_label import NextLabel
-from labelnoise.diagnosis.sample import Sampler
-from labelnoise.diagnosis.settling import Checked
 from labelnoise.simulate.sampling import Seed, generator
 from labelnoise.storage.documents import Document, as_stored
 

@@ -12,23 +12,28 @@ from scipy import sparse
 
 from labelnoise.core.arrays import standardized as in_known_form
 from labelnoise.core.progress import Progress, silent
-from labelnoise.diagnosis.columns import Labelled, check_same_order, checked_frame, split_labels
+from labelnoise.diagnosis.checks.sample import ANSWER, TAG
 from labelnoise.diagnosis.estimators import (
     DEFAULT_METHOD,
     TABLE_METHODS,
     check_method,
     estimate_from_votes,
 )
-from labelnoise.diagnosis.features import Features, sparse_features, standardized, table_features
-from labelnoise.diagnosis.prediction_input import LabelledProbabilities
+from labelnoise.diagnosis.inputs.features import (
+    Features,
+    sparse_features,
+    standardized,
+    table_features,
+)
+from labelnoise.diagnosis.inputs.probabilities import LabelledProbabilities
 from labelnoise.diagnosis.predictions import diagnose_probabilities
 from labelnoise.diagnosis.result import SUSPECTS_STORED, Diagnosis
-from labelnoise.diagnosis.sample import ANSWER, TAG
 from labelnoise.methods.tabular.out_of_sample import FOLDS, out_of_sample_probabilities
 from labelnoise.methods.tabular.sparse_tables import as_sparse, is_wide
 from labelnoise.methods.transition.dawid_skene import neighbour_votes
-from labelnoise.readers.limits import check_shape
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.tables.columns import Labelled, check_same_order, checked_frame, split_labels
+from labelnoise.tables.limits import check_shape
 
 _MOST_COLUMNS_SHOWN = 30
 
@@ -72,7 +77,7 @@ def diagnose_table(
 
     if isinstance(table, str | PathLike):
         folder = _image_folder(table, label, text)
-        from labelnoise.diagnosis import images
+        from labelnoise.diagnosis.inputs import images
 
         listed = images.read_images(folder, notes)
         data = split_labels(listed, "label", notes, keep=keep, missing=missing or "")

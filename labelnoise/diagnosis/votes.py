@@ -6,26 +6,26 @@ import numpy as np
 import pandas as pd
 
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.annotators import describe_annotators
-from labelnoise.diagnosis.assembly import assemble
-from labelnoise.diagnosis.checked_input import Checks, interpret_checked
-from labelnoise.diagnosis.classes import NO_LABEL
-from labelnoise.diagnosis.columns import checked_frame
+from labelnoise.diagnosis.answers.annotators import describe_annotators
+from labelnoise.diagnosis.answers.assembly import assemble
+from labelnoise.diagnosis.answers.suspects import list_labels, list_suspects
+from labelnoise.diagnosis.checks.reading import Checks, interpret_checked
+from labelnoise.diagnosis.checks.sample import Sampler
+from labelnoise.diagnosis.checks.settling import settle
 from labelnoise.diagnosis.estimators import (
     ASSUMPTIONS,
     allow_for_shared_errors,
     dissent_bound,
     estimate_from_votes,
 )
+from labelnoise.diagnosis.inputs.vote_columns import NamedColumns
+from labelnoise.diagnosis.inputs.votes import Votes, interpret_votes
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.rows import Rows
-from labelnoise.diagnosis.sample import Sampler
-from labelnoise.diagnosis.settling import settle
-from labelnoise.diagnosis.suspects import list_labels, list_suspects
-from labelnoise.diagnosis.vote_columns import NamedColumns
-from labelnoise.diagnosis.vote_input import Votes, interpret_votes
 from labelnoise.methods.transition.dawid_skene import pool, vote_shares, with_known
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.tables.classes import NO_LABEL
+from labelnoise.tables.columns import checked_frame
 
 _METHOD = "dawid-skene"
 

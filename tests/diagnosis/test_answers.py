@@ -14,7 +14,7 @@ from labelnoise import (
     exact_bridge,
     predict,
 )
-from labelnoise.diagnosis.correction import assess_correction
+from labelnoise.diagnosis.answers.correction import assess_correction
 
 
 def covers(found, T):

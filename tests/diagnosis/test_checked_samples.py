@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.stats import binom, chi2
 
 from labelnoise import diagnose_matrix, diagnose_predictions, diagnose_table, diagnose_votes
-from labelnoise.diagnosis.stratified import Stratum, stratified_mean
+from labelnoise.diagnosis.checks.stratified import Stratum, stratified_mean
 from labelnoise.methods.transition.published import confusion_rates
 
 

@@ -97,7 +97,7 @@ def test_bad_options_write_nothing(cli, pets, options, message):
 
 def test_no_diagnosis_imports_torch():
     code = """
-import sys, labelnoise, labelnoise.cli, labelnoise.figures.report, labelnoise.readers.tables
+import sys, labelnoise, labelnoise.cli, labelnoise.figures.report, labelnoise.tables.files
 labelnoise.diagnose_matrix, labelnoise.diagnose_table, labelnoise.diagnose_votes
 sys.exit("torch" in sys.modules)
 """

@@ -9,14 +9,14 @@ import pytest
 
 from labelnoise import diagnose_predictions, diagnose_table
 from labelnoise.cli.diagnosis_inputs import read_labelled
-from labelnoise.diagnosis.cell_values import as_feature
-from labelnoise.diagnosis.columns import split_labels
-from labelnoise.diagnosis.matrix_input import interpret_matrix
-from labelnoise.diagnosis.prediction_input import interpret_predictions
-from labelnoise.diagnosis.vote_columns import NamedColumns
-from labelnoise.diagnosis.vote_input import interpret_votes
+from labelnoise.diagnosis.inputs.matrix import interpret_matrix
+from labelnoise.diagnosis.inputs.probabilities import interpret_predictions
+from labelnoise.diagnosis.inputs.vote_columns import NamedColumns
+from labelnoise.diagnosis.inputs.votes import interpret_votes
 from labelnoise.figures.diagnosis import _key, _names
-from labelnoise.readers.tables import Hints, read_table
+from labelnoise.tables.cell_values import as_feature
+from labelnoise.tables.columns import split_labels
+from labelnoise.tables.files import Hints, read_table
 
 ORDER = np.random.default_rng(0).permutation(300)
 DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(3 * ORDER, "D")

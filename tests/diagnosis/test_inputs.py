@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from labelnoise import diagnose_matrix, diagnose_predictions, diagnose_table, diagnose_votes
-from labelnoise.diagnosis.columns import checked_frame, split_labels
-from labelnoise.diagnosis.prediction_input import interpret_predictions
-from labelnoise.diagnosis.vote_input import interpret_votes
+from labelnoise.diagnosis.inputs.probabilities import interpret_predictions
+from labelnoise.diagnosis.inputs.votes import interpret_votes
 from labelnoise.methods.transition.dawid_skene import pool
+from labelnoise.tables.columns import checked_frame, split_labels
 
 
 def renamed(pattern):

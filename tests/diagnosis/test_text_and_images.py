@@ -80,7 +80,7 @@ def test_short_texts_can_be_named(tickets):
 def test_a_sentence_model_encodes_once(tickets, tiny_sentence_model, monkeypatch):
     found = diagnose_table(tickets.frame, "label", encoder=tiny_sentence_model)
     assert np.mean(found.labels["best"] == tickets.clean) > 1 - tickets.rate / 2
-    monkeypatch.setattr("labelnoise.diagnosis.sentences._encode", None)
+    monkeypatch.setattr("labelnoise.diagnosis.inputs.sentences._encode", None)
     assert found.labels.equals(
         diagnose_table(tickets.frame, "label", encoder=tiny_sentence_model).labels
     )

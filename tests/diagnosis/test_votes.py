@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from labelnoise import corrupt, diagnose_votes
-from labelnoise.diagnosis.vote_columns import NamedColumns
-from labelnoise.diagnosis.vote_input import interpret_votes
+from labelnoise.diagnosis.inputs.vote_columns import NamedColumns
+from labelnoise.diagnosis.inputs.votes import interpret_votes
 from labelnoise.methods.transition.dawid_skene import pool
-from labelnoise.readers.tables import Hints, read_table
+from labelnoise.tables.files import Hints, read_table
 from labelnoise.theory.transition import symmetric_matrix
 
 

@@ -136,7 +136,7 @@ def test_every_public_name_is_in_one_list():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_every_form_gives_the_same_answer(name, monkeypatch):
-    monkeypatch.setattr("labelnoise.diagnosis.next_label._SIMULATED_CELLS", 0)
+    monkeypatch.setattr("labelnoise.diagnosis.answers.next_label._SIMULATED_CELLS", 0)
     expected = np.asarray(CALLS[name](np.asarray), float)
     assert np.isfinite(expected).all()
     for label, form in FORMS.items():

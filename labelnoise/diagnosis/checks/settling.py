@@ -6,11 +6,10 @@ import numpy as np
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.checked_input import Checks
-from labelnoise.diagnosis.classes import NO_LABEL
+from labelnoise.diagnosis.checks.reading import Checks
+from labelnoise.diagnosis.checks.sample import Sample
+from labelnoise.diagnosis.checks.stratified import Stratum, stratified_mean
 from labelnoise.diagnosis.rows import Rows
-from labelnoise.diagnosis.sample import Sample
-from labelnoise.diagnosis.stratified import Stratum, stratified_mean
 from labelnoise.methods.transition.dawid_skene import with_known
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
@@ -20,6 +19,7 @@ from labelnoise.methods.transition.noise_estimates import (
 )
 from labelnoise.methods.transition.published import row_shares
 from labelnoise.methods.transition.recalibration import recalibrate
+from labelnoise.tables.classes import NO_LABEL
 from labelnoise.theory.probability import pick
 
 _MARGINS = (0.05, 0.03, 0.02, 0.01, 0.005)

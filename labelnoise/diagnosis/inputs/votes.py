@@ -10,24 +10,13 @@ from pandas.api import types
 from scipy import sparse
 
 from labelnoise.core.arrays import Array
-from labelnoise.diagnosis.ballots import (
+from labelnoise.diagnosis.inputs.ballots import (
     Ballots,
     abstention_keys,
     without_abstentions,
     without_repeats,
 )
-from labelnoise.diagnosis.cell_values import numeric_column
-from labelnoise.diagnosis.classes import (
-    NO_LABEL,
-    check_class_count,
-    check_distinct,
-    class_finder,
-    index_labels,
-    listed,
-    natural_order,
-)
-from labelnoise.diagnosis.columns import find_headings, has_numbered_columns, without_columns
-from labelnoise.diagnosis.vote_columns import (
+from labelnoise.diagnosis.inputs.vote_columns import (
     PERSON,
     NamedColumns,
     Roles,
@@ -39,7 +28,8 @@ from labelnoise.diagnosis.vote_columns import (
 )
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.methods.transition.dawid_skene import tally
-from labelnoise.readers.cells import (
+from labelnoise.tables.cell_values import numeric_column
+from labelnoise.tables.cells import (
     MISSING,
     name_key,
     name_row,
@@ -47,7 +37,17 @@ from labelnoise.readers.cells import (
     some,
     spelling,
 )
-from labelnoise.readers.limits import check_shape
+from labelnoise.tables.classes import (
+    NO_LABEL,
+    check_class_count,
+    check_distinct,
+    class_finder,
+    index_labels,
+    listed,
+    natural_order,
+)
+from labelnoise.tables.columns import find_headings, has_numbered_columns, without_columns
+from labelnoise.tables.limits import check_shape
 
 LAYOUTS = {
     "wide": "a row an item and a column an annotator",

@@ -7,12 +7,12 @@ import numpy as np
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.correction import assess_correction
-from labelnoise.diagnosis.next_label import weigh_next_label
+from labelnoise.diagnosis.answers.correction import assess_correction
+from labelnoise.diagnosis.answers.next_label import weigh_next_label
+from labelnoise.diagnosis.answers.wording import answers
 from labelnoise.diagnosis.result import Diagnosis, Verdict
-from labelnoise.diagnosis.wording import answers
 from labelnoise.methods.transition.noise_estimates import NoiseEstimate
-from labelnoise.readers.cells import some
+from labelnoise.tables.cells import some
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 
 # An interval that starts at 0 leaves the question open, unless the estimate and limit are this low.

@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelnoise.diagnosis.columns import split_labels
-from labelnoise.diagnosis.matrix_input import interpret_matrix
-from labelnoise.diagnosis.prediction_input import interpret_predictions
-from labelnoise.readers import limits, tables
-from labelnoise.readers.cells import parse_numbers
-from labelnoise.readers.delimited import parse_delimited
-from labelnoise.readers.tables import Hints, read_table
+from labelnoise.diagnosis.inputs.matrix import interpret_matrix
+from labelnoise.diagnosis.inputs.probabilities import interpret_predictions
+from labelnoise.tables import files as tables
+from labelnoise.tables import limits
+from labelnoise.tables.cells import parse_numbers
+from labelnoise.tables.columns import split_labels
+from labelnoise.tables.delimited import parse_delimited
+from labelnoise.tables.files import Hints, read_table
 
 T = np.array([[0.9, 0.1], [0.3, 0.7]])
 NAMED, NUMBERED = ["dog", "cat"], ["0", "1"]

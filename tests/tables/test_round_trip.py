@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from labelnoise.diagnosis.columns import split_labels
 from labelnoise.diagnosis.rows import with_identifiers
-from labelnoise.readers.tables import Hints, read_table
+from labelnoise.tables.columns import split_labels
+from labelnoise.tables.files import Hints, read_table
 
 NAMES = st.one_of(
     st.text("0019", min_size=1, max_size=20),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from labelnoise.readers.cells import is_number, is_word, name_key
+from labelnoise.tables.cells import is_number, is_word, name_key
 
 Record = list[str]
 

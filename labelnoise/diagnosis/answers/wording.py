@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from labelnoise.core.intervals import Interval
+from labelnoise.diagnosis.checks.settling import Checked
 from labelnoise.diagnosis.result import Diagnosis
-from labelnoise.diagnosis.settling import Checked
-from labelnoise.readers.cells import some
+from labelnoise.tables.cells import some
 
 # Half a point of accuracy, or of a decision threshold, is not worth acting on.
 _NEGLIGIBLE = 0.005

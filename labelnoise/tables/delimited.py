@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelnoise.readers.cells import (
+from labelnoise.tables.cells import (
     TOTALS,
     decimal_mark,
     is_word,
@@ -18,9 +18,9 @@ from labelnoise.readers.cells import (
     some,
     spelling,
 )
-from labelnoise.readers.hints import Hints, columns_called, convert_text
-from labelnoise.readers.layout import SPACES, Layout, find_layout
-from labelnoise.readers.limits import check_shape
+from labelnoise.tables.hints import Hints, columns_called, convert_text
+from labelnoise.tables.layout import SPACES, Layout, find_layout
+from labelnoise.tables.limits import check_shape
 
 _TOO_MANY_CELLS = (
     "line {} has more cells than the table's {} columns. If a cell holds the delimiter, as a "

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from labelnoise.methods.tabular.identifiers import may_head_names
-from labelnoise.readers.cells import name_key, numbers_if_possible, plain_integers
+from labelnoise.tables.cells import name_key, numbers_if_possible, plain_integers
 
 
 @dataclass(frozen=True)

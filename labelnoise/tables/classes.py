@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from labelnoise.core.arrays import Array
-from labelnoise.readers.cells import MISSING, is_number, name_key, some, spelling
+from labelnoise.tables.cells import MISSING, is_number, name_key, some, spelling
 from labelnoise.theory.transition import MAX_CLASSES
 
 NO_LABEL = -1

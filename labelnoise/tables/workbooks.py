@@ -8,8 +8,8 @@ from typing import Any
 
 import openpyxl
 
-from labelnoise.readers.cells import name_key, some
-from labelnoise.readers.limits import MAX_WORKBOOK_BYTES, check_shape, check_unpacked
+from labelnoise.tables.cells import name_key, some
+from labelnoise.tables.limits import MAX_WORKBOOK_BYTES, check_shape, check_unpacked
 
 
 def sheet_rows(path: Path, sheet: str | None, label: str | None) -> Iterator[tuple[Any, ...]]:

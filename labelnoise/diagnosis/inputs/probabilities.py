@@ -9,8 +9,10 @@ from pandas.api import types
 from scipy.optimize import linear_sum_assignment
 
 from labelnoise.core.arrays import Array
-from labelnoise.diagnosis.cell_values import as_feature, numeric_column
-from labelnoise.diagnosis.classes import (
+from labelnoise.methods.transition.published import pair_counts
+from labelnoise.tables.cell_values import as_feature, numeric_column
+from labelnoise.tables.cells import is_number, name_key, name_row, some, spelling
+from labelnoise.tables.classes import (
     NO_LABEL,
     check_class_count,
     check_distinct,
@@ -18,9 +20,7 @@ from labelnoise.diagnosis.classes import (
     natural_order,
     without_shared_words,
 )
-from labelnoise.diagnosis.columns import Labelled, has_numbered_columns
-from labelnoise.methods.transition.published import pair_counts
-from labelnoise.readers.cells import is_number, name_key, name_row, some, spelling
+from labelnoise.tables.columns import Labelled, has_numbered_columns
 from labelnoise.theory.probability import sum_tolerance, sums_to_one
 
 

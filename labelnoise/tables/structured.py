@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelnoise.readers.cells import name_key, some
-from labelnoise.readers.limits import MAX_FILE_BYTES, check_shape, check_unpacked
 from labelnoise.storage.text import parse_json
+from labelnoise.tables.cells import name_key, some
+from labelnoise.tables.limits import MAX_FILE_BYTES, check_shape, check_unpacked
 
 _CLASS_KEYS = ("classes", "class_names", "columns", "names", "labels")
 _MATRIX_KEYS = ("transition", "t", "matrix", "transition_matrix", "counts", "data", "values")

@@ -8,11 +8,11 @@ import pandas as pd
 from pandas.api import types
 
 from labelnoise.core.arrays import Array
-from labelnoise.diagnosis.cell_values import numeric_column
-from labelnoise.diagnosis.classes import check_class_count, check_distinct, without_shared_words
-from labelnoise.diagnosis.columns import without_columns
 from labelnoise.methods.transition.published import row_shares
-from labelnoise.readers.cells import TOTALS, is_number, is_word, name_key, some, spelling
+from labelnoise.tables.cell_values import numeric_column
+from labelnoise.tables.cells import TOTALS, is_number, is_word, name_key, some, spelling
+from labelnoise.tables.classes import check_class_count, check_distinct, without_shared_words
+from labelnoise.tables.columns import without_columns
 from labelnoise.theory.probability import SUM_TOLERANCE, sum_tolerance, sums_to_one
 from labelnoise.theory.transition import MAX_CLASSES
 

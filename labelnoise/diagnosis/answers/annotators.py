@@ -8,7 +8,7 @@ import pandas as pd
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.vote_input import Votes
+from labelnoise.diagnosis.inputs.votes import Votes
 from labelnoise.methods.transition.noise_estimates import share_limits
 
 _MAX_ENTRIES = 1_000_000

@@ -12,12 +12,12 @@ from pandas.api import types
 from scipy import sparse
 
 from labelnoise.core.arrays import Array, as_frame, as_series, is_reordered, standardized
-from labelnoise.diagnosis.cell_values import as_numbers, as_seconds
-from labelnoise.diagnosis.classes import NO_LABEL, check_class_count, index_labels, listed
 from labelnoise.methods.tabular.identifiers import is_id_heading, may_head_names, names_rows
 from labelnoise.methods.tabular.text import is_free_text
-from labelnoise.readers.cells import is_code, name_key, name_row, some
-from labelnoise.readers.limits import check_shape
+from labelnoise.tables.cell_values import as_numbers, as_seconds
+from labelnoise.tables.cells import is_code, name_key, name_row, some
+from labelnoise.tables.classes import NO_LABEL, check_class_count, index_labels, listed
+from labelnoise.tables.limits import check_shape
 
 MIN_ROWS = 5
 

@@ -8,13 +8,13 @@ from scipy import sparse
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.progress import Progress
-from labelnoise.diagnosis.cell_values import as_feature
-from labelnoise.diagnosis.columns import Labelled
 from labelnoise.methods.tabular.sparse_tables import LeadingComponents
 from labelnoise.methods.tabular.tables import MAX_CATEGORIES, TableEncoder
 from labelnoise.methods.tabular.text import TermWeights, as_texts
-from labelnoise.readers.cells import some
-from labelnoise.readers.limits import check_shape
+from labelnoise.tables.cell_values import as_feature
+from labelnoise.tables.cells import some
+from labelnoise.tables.columns import Labelled
+from labelnoise.tables.limits import check_shape
 
 _COMPONENTS = 100
 
@@ -66,7 +66,7 @@ def table_features(
     if encoder is None:
         text = sparse_features(TermWeights(texts)(texts))
     else:
-        from labelnoise.diagnosis.sentences import sentence_features
+        from labelnoise.diagnosis.inputs.sentences import sentence_features
 
         each = [sentence_features(as_texts(cells), encoder, progress) for _, cells in texts.items()]
         text = standardized(np.hstack(each))

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from labelnoise.readers.limits import check_shape
+from labelnoise.tables.limits import check_shape
 
 
 def is_export(document: Any) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from labelnoise.core.arrays import Array, standardized
-from labelnoise.diagnosis.classes import NO_LABEL, class_finder
+from labelnoise.diagnosis.checks.sample import ANSWER, FEWEST_CHECKS, POSITION, TAG, Ranks, Sample
 from labelnoise.diagnosis.rows import Rows, identifier_headings
-from labelnoise.diagnosis.sample import ANSWER, FEWEST_CHECKS, POSITION, TAG, Ranks, Sample
-from labelnoise.readers.cells import MISSING, name_key, some, spelling
+from labelnoise.tables.cells import MISSING, name_key, some, spelling
+from labelnoise.tables.classes import NO_LABEL, class_finder
 
 PLACE = "place in the file"
 """The name of an index that tells where each entry was read, and so does not name a data row."""

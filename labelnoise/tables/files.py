@@ -10,11 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from labelnoise.readers import label_studio, structured
-from labelnoise.readers.delimited import parse_delimited
-from labelnoise.readers.hints import Hints, columns_called, convert_text
-from labelnoise.readers.limits import MAX_FILE_BYTES, check_bytes
 from labelnoise.storage.text import MAX_TEXT_BYTES, WESTERN, check_is_file, decode
+from labelnoise.tables import label_studio, structured
+from labelnoise.tables.delimited import parse_delimited
+from labelnoise.tables.hints import Hints, columns_called, convert_text
+from labelnoise.tables.limits import MAX_FILE_BYTES, check_bytes
 
 _JSON_START = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
 # What Cyrillic or Chinese names become in Windows-1252, and Western ones hardly ever are.
@@ -92,7 +92,7 @@ def _read_archive(path: Path, hints: Hints, notes: list[str]) -> pd.DataFrame:
         return _tidied(structured.read_npz(path, hints.square), hints)
     if "xl/workbook.xml" not in members:
         raise ValueError("it is an archive, but no .xlsx or .npz. Save the table as .xlsx or CSV.")
-    from labelnoise.readers.workbooks import sheet_rows
+    from labelnoise.tables.workbooks import sheet_rows
 
     return _from_rows(sheet_rows(path, hints.sheet, hints.label), hints, notes)
 

@@ -1,0 +1,1 @@
+"""What follows from an estimate of the noise: a module for each question, and the words."""
