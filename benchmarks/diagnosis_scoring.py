@@ -14,9 +14,11 @@ from sklearn.model_selection import cross_val_predict
 
 from harness import Measurement
 from labelnoise import diagnose_predictions, ece
-from labelnoise.diagnosis.estimators import DEFAULT_METHOD, PUBLISHED
+from labelnoise.methods.transition import registry
+from labelnoise.methods.transition.registry import DEFAULT_ESTIMATOR
 
-ESTIMATORS = [DEFAULT_METHOD, *PUBLISHED, "cleanlab"]
+PUBLISHED = {name: each.matrix for name, each in registry.ESTIMATORS.items() if each.matrix}
+ESTIMATORS = [DEFAULT_ESTIMATOR, *PUBLISHED, "cleanlab"]
 INTERVALS = ["noise rate", "entries of T", "clean accuracy", "clean ECE", "bound"]
 
 
@@ -36,7 +38,7 @@ def score(
     found = diagnose_predictions(probabilities, labels)
     theirs = estimate_py_and_noise_matrices_from_probabilities(labels, probabilities)[1].T
     estimates = {name: estimator(probabilities, labels) for name, estimator in PUBLISHED.items()}
-    estimates |= {DEFAULT_METHOD: found.transition, "cleanlab": theirs}
+    estimates |= {DEFAULT_ESTIMATOR: found.transition, "cleanlab": theirs}
     rate = 1 - T.diagonal()[clean].mean()
     accuracy, clean_ece = found.model.clean_accuracy, found.model.clean_ece
     inside = (found.transition_low <= T + 1e-9) & (found.transition_high >= T - 1e-9)
@@ -57,7 +59,7 @@ def score(
 
 
 def beside_cleanlab(what: str, scores: pd.DataFrame, at_most: float | None = None) -> Measurement:
-    ours, theirs = scores[DEFAULT_METHOD].mean(), scores["cleanlab"].mean()
+    ours, theirs = scores[DEFAULT_ESTIMATOR].mean(), scores["cleanlab"].mean()
     what = f"Error in T, {what} ({ours:.2f} and {theirs:.2f} points)"
     return Measurement(what, ours / theirs, "× as large", at_most=at_most, peer="cleanlab")
 

@@ -16,7 +16,8 @@ from labelnoise.core.plots import (
     legend_below,
     panels,
 )
-from labelnoise.diagnosis.stored_result import DiagnosisResult, StoredModelScores, StoredNextLabel
+from labelnoise.diagnosis.result import Diagnosis
+from labelnoise.diagnosis.result_parts import ModelScores, NextLabel
 
 _MOST_NAMED = 30
 _MOST_ANNOTATED = 12
@@ -24,7 +25,7 @@ _MOST_ANNOTATORS = 200
 _LONGEST_NAME = 18
 
 
-def diagnosis_plots(results: DiagnosisResult) -> dict[str, list[Plot]]:
+def diagnosis_plots(results: Diagnosis) -> dict[str, list[Plot]]:
     correction = results.correction
     return {
         "noise": [
@@ -41,7 +42,7 @@ def diagnosis_plots(results: DiagnosisResult) -> dict[str, list[Plot]]:
     }
 
 
-def _short_names(results: DiagnosisResult) -> list[str]:
+def _short_names(results: Diagnosis) -> list[str]:
     """Each class's name as a plot shows it, which no other class shares.
 
     A long name loses its end, its middle, or the start that all share. One that is then like
@@ -68,24 +69,20 @@ def _short_names(results: DiagnosisResult) -> list[str]:
     ]
 
 
-def _names(results: DiagnosisResult, indices: Any) -> list[str]:
+def _names(results: Diagnosis, indices: Any) -> list[str]:
     shorts = _short_names(results)
     return [shorts[k] for k in indices]
 
 
-def _key(results: DiagnosisResult, indices: Any) -> str:
+def _key(results: Diagnosis, indices: Any) -> str:
     """The end of a caption, which gives in full the names that its plot does not."""
     pairs = zip(_names(results, indices), (results.classes[k] for k in indices), strict=True)
     key = "; ".join(f"{short} is “{name}”" for short, name in pairs if short != name)
     return f" Classes: {key}." if key else ""
 
 
-def _matrix(rows: list[list[float] | None]) -> Any:
-    return 100 * np.array([row or [np.nan] * len(rows) for row in rows])
-
-
-def _transition(results: DiagnosisResult) -> Plot:
-    T = _matrix(results.transition)
+def _transition(results: Diagnosis) -> Plot:
+    T = 100 * results.transition
     classes = len(T)
     figure, ((grid, bars),) = panels(1, 2, min(3 + 0.2 * classes, 6.5), width_ratios=(3, 2))
     errors = np.where(np.eye(classes, dtype=bool), np.nan, T)
@@ -109,10 +106,8 @@ def _transition(results: DiagnosisResult) -> Plot:
     wrong = 100 - T.diagonal()
     shown = np.sort(np.argsort(-wrong, kind="stable")[:_MOST_NAMED])
     margins = None
-    if results.transition_low and results.transition_high:
-        limits = (
-            _matrix(end).diagonal() for end in (results.transition_high, results.transition_low)
-        )
+    if results.transition_low is not None and results.transition_high is not None:
+        limits = (100 * end.diagonal() for end in (results.transition_high, results.transition_low))
         margins = np.abs([(limit - T.diagonal())[shown] for limit in limits])
     bars.errorbar(wrong[shown], range(len(shown)), xerr=margins, fmt="o", color=BLUE, clip_on=False)
     bars.set_yticks(range(len(shown)), _names(results, shown))
@@ -126,7 +121,7 @@ def _transition(results: DiagnosisResult) -> Plot:
     return Plot("transition", figure, caption + _key(results, shown))
 
 
-def _rank_curves(results: DiagnosisResult) -> Plot:
+def _rank_curves(results: Diagnosis) -> Plot:
     curves = results.rank_curves
     columns = len(curves) if len(curves) <= 5 else -(-len(curves) // -(-len(curves) // 5))
     rows = -(-len(curves) // columns)
@@ -147,7 +142,7 @@ def _rank_curves(results: DiagnosisResult) -> Plot:
             label="Rows with another label",
         )
         axes.axhline(
-            100 - _matrix(results.transition)[k, k],
+            100 - 100 * results.transition[k, k],
             color=VERMILION,
             linestyle="--",
             linewidth=1,
@@ -169,7 +164,7 @@ def _rank_curves(results: DiagnosisResult) -> Plot:
     return Plot("ranks", figure, caption + _key(results, [each.class_index for each in curves]))
 
 
-def _annotators(results: DiagnosisResult) -> Plot:
+def _annotators(results: Diagnosis) -> Plot:
     busiest = sorted(results.annotators, key=lambda each: -each.votes)[:_MOST_ANNOTATORS]
     votes = [each.votes for each in busiest]
     rate, low, high = (
@@ -197,7 +192,7 @@ def _annotators(results: DiagnosisResult) -> Plot:
     return Plot("annotators", figure, caption)
 
 
-def _wrong_t(results: DiagnosisResult) -> Plot:
+def _wrong_t(results: Diagnosis) -> Plot:
     points = results.correction.wrong_t
     factors = [point.factor for point in points]
     figure, ((accuracy, ece),) = panels(1, 2, 3)
@@ -215,7 +210,7 @@ def _wrong_t(results: DiagnosisResult) -> Plot:
     return Plot("wrong-t", figure, caption)
 
 
-def _gain_and_loss(results: DiagnosisResult) -> Plot:
+def _gain_and_loss(results: Diagnosis) -> Plot:
     gain, loss = 100 * np.array([results.correction.gain, results.correction.loss])
     shown = np.sort(np.argsort(-(gain + loss), kind="stable")[:_MOST_NAMED])
     figure, ((axes,),) = panels(1, 1, 1.6 + 0.25 * len(shown))
@@ -228,7 +223,7 @@ def _gain_and_loss(results: DiagnosisResult) -> Plot:
     return Plot("gain-loss", figure, caption + _key(results, shown))
 
 
-def _reliability(model: StoredModelScores) -> Plot:
+def _reliability(model: ModelScores) -> Plot:
     rows = sum(each.rows for each in model.reliability)
     bins = [each for each in model.reliability if each.rows >= min(20, rows / 20)]
     confidence = [100 * each.confidence for each in bins]
@@ -246,7 +241,7 @@ def _reliability(model: StoredModelScores) -> Plot:
     return Plot("reliability", figure, caption)
 
 
-def _more_labels(step: StoredNextLabel) -> Plot:
+def _more_labels(step: NextLabel) -> Plot:
     labels = range(1, len(step.accuracy) + 1)
     figure, ((axes,),) = panels(1, 1, 3)
     for key, style, colour, name in (

@@ -17,7 +17,7 @@ from PIL import Image
 from labelnoise.auditing.result import AuditResult
 from labelnoise.core.plots import RC, Plot
 from labelnoise.core.records import Record
-from labelnoise.diagnosis.stored_result import DiagnosisResult
+from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.figures.audit import audit_plots
 from labelnoise.figures.diagnosis import diagnosis_plots
 from labelnoise.figures.suite import suite_plots
@@ -53,10 +53,10 @@ class Page:
 
 
 SUITE_PAGE = Page("suite.html", suite_plots, table_files)
-PAGES: dict[Format, tuple[Page, type[Record]]] = {
+PAGES: dict[Format, tuple[Page, type[Record | Diagnosis]]] = {
     VERIFICATION: (Page("verification.html", verification_plots), Verification),
     AUDIT: (Page("audit.html", audit_plots), AuditResult),
-    DIAGNOSIS: (Page("diagnosis.html", diagnosis_plots), DiagnosisResult),
+    DIAGNOSIS: (Page("diagnosis.html", diagnosis_plots), Diagnosis),
 }
 """A file is checked against its record as it is read. An error after that is not the file's."""
 

@@ -7,6 +7,7 @@ from .api.training import train as train
 from .auditing.audit import audit_loss as audit_loss
 from .diagnosis.matrices import diagnose_matrix as diagnose_matrix
 from .diagnosis.predictions import diagnose_predictions as diagnose_predictions
+from .diagnosis.result import Diagnosis as Diagnosis
 from .diagnosis.tables import diagnose_table as diagnose_table
 from .diagnosis.votes import diagnose_votes as diagnose_votes
 from .methods.losses.corrections import ForwardLoss as ForwardLoss

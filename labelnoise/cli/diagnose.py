@@ -320,10 +320,11 @@ def _run(
     notes: list[str] = []
     with progress_bars() as progress:
         diagnosis = work(notes, progress)
-        diagnosis = replace(diagnosis, notes=notes + diagnosis.notes)
+        origin = {"file": file.absolute().name, "seed": seed} | provenance()
+        diagnosis = replace(diagnosis, notes=notes + diagnosis.notes, **origin)
         to_check = None if sample is None else diagnosis.to_check(sample, seed)
         to_check = to_check if to_check is not None and len(to_check) else None
-        results = diagnosis.to_dict() | {"file": file.absolute().name, "seed": seed} | provenance()
+        results = diagnosis.to_dict()
         reported, inputs = result_files(DIAGNOSIS, results, progress), [file, *other_inputs]
         with sole_writer(out):
             DIAGNOSIS.check_replaceable(out / RESULTS_FILE)

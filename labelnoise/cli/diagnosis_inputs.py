@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from labelnoise.core.labels import spelling
 from labelnoise.diagnosis.checks.reading import PLACE
 from labelnoise.diagnosis.checks.sample import ANSWER
-from labelnoise.tables.cells import name_row, spelling
+from labelnoise.tables.cells import name_row
 from labelnoise.tables.columns import find_column, is_identifier, without_columns
 from labelnoise.tables.files import read_table
 from labelnoise.tables.hints import Hints

@@ -71,7 +71,7 @@ def train(
     ] = None,
     transition: Annotated[
         str | None,
-        typer.Option(help="The T to correct with: true, estimated, or a JSON matrix file."),
+        typer.Option(help="The T to correct with: true, estimated, an estimator, or a JSON file."),
     ] = None,
     encoder: Annotated[
         str | None, typer.Option(help="A pretrained encoder's hub name or folder.")

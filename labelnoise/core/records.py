@@ -4,7 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from labelnoise.core.names import refuse_unknown
 
@@ -41,6 +41,18 @@ class CheckedSettings(BaseModel):
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
 
 
+def validated(kind: type[Part], document: Any, source: Path) -> Part:
+    """A stored document as a record or a dataclass."""
+    try:
+        return TypeAdapter(kind).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the top"
+        raise ValueError(
+            f"{source} is incomplete or was edited (at {place}: {first['msg']})."
+        ) from None
+
+
 class Record(BaseModel):
     """A result that is stored as JSON. A field that was never set is left out of the file."""
 
@@ -48,14 +60,7 @@ class Record(BaseModel):
 
     @classmethod
     def from_document(cls, document: Any, source: Path) -> Self:
-        try:
-            return cls.model_validate(document)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "the top"
-            raise ValueError(
-                f"{source} is incomplete or was edited (at {place}: {first['msg']})."
-            ) from None
+        return validated(cls, document, source)
 
     def to_document(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)

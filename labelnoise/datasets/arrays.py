@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, IterableDataset, default_collate
 from torch.utils.data import Dataset as TorchDataset
 
 from labelnoise.core.arrays import Array, as_array, is_tensor, standardized, warn_if_reordered
+from labelnoise.core.labels import with_one_spelling
 from labelnoise.datasets.base import Dataset, Split, Table, hold_out_test
 from labelnoise.methods.tabular.tables import TableEncoder, is_categorical
 from labelnoise.methods.training.inputs import InMemory
@@ -121,7 +122,8 @@ def _as_label_names(values: Array, name: str) -> Array:
     if values.dtype == object:
         values = np.array(np.where(pd.isna(values), "", values).tolist())
     if values.dtype.kind in "SU":
-        values = np.char.strip(np.char.decode(values) if values.dtype.kind == "S" else values)
+        text = np.char.strip(np.char.decode(values) if values.dtype.kind == "S" else values)
+        values = with_one_spelling(text)
         missing = values == ""
     else:
         missing = ~np.isfinite(values) | (values != np.round(values.astype(float)))
@@ -137,8 +139,9 @@ def assemble(parts: list[tuple[InMemory, Array]], notes: tuple[str, ...] = ()) -
     """From the training part and, if there is one, the test part."""
     if parts[0][0].shape != parts[-1][0].shape:
         raise ValueError("the training and test inputs differ in shape. Make them the same.")
-    classes = _classes(np.concatenate([names for _, names in parts]))
-    splits = [Split(x, classes.searchsorted(names.astype(classes.dtype))) for x, names in parts]
+    classes = _classes(spelt := with_one_spelling(np.concatenate([names for _, names in parts])))
+    labels = np.split(classes.searchsorted(spelt), [len(parts[0][1])])
+    splits = [Split(x, each) for (x, _), each in zip(parts, labels, strict=False)]
     if len(splits) == 2:
         return Dataset(splits[0], splits[1], _named(classes), notes)
     note = "There is no test set, so a fifth of the rows are held out as one."

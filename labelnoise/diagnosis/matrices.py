@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.answers.assembly import assemble
 from labelnoise.diagnosis.inputs.matrix import interpret_matrix
 from labelnoise.diagnosis.result import Diagnosis
@@ -17,9 +18,14 @@ def diagnose_matrix(T: Any, *, seed: Seed = 0) -> Diagnosis:
         T: An array or data frame with a row for each clean class and a column for each noisy
             label. It may hold probabilities, percentages or counts. Counts also give intervals
             and the classes' shares, which are otherwise taken to be equal.
+        seed: Seeds the simulation of further labels.
 
-    >>> diagnose_matrix([[0.3, 0.7, 0], [0, 0.6, 0.4], [0, 0, 1]]).overfitted_map
-    [0, 0, 2]
+    Returns:
+        The diagnosis, without `labels` and `suspects`, since a matrix has no rows of data.
+
+    Examples:
+        >>> diagnose_matrix([[0.3, 0.7, 0], [0, 0.6, 0.4], [0, 0, 1]]).overfitted_map
+        [0, 0, 2]
     """
     notes: list[str] = []
     given = interpret_matrix(checked_frame(T, "T"), notes)
@@ -27,12 +33,15 @@ def diagnose_matrix(T: Any, *, seed: Seed = 0) -> Diagnosis:
     prior = sizes / sizes.sum()
     rate = noise_rate(given.T, prior)
     if given.counts is None:
-        rows, noise = None, NoiseEstimate(given.T, given.T, given.T, prior, (rate, rate, rate))
+        rows, noise = (
+            None,
+            NoiseEstimate(given.T, given.T, given.T, prior, Interval(rate, rate, rate)),
+        )
     else:
         rows = int(sizes.sum())
         low, high = share_limits(given.T, sizes[:, None])
         least, most = map(float, share_limits(rate, sizes.sum()))
-        noise = NoiseEstimate(given.T, low, high, prior, (rate, least, most))
+        noise = NoiseEstimate(given.T, low, high, prior, Interval(rate, least, most))
     return assemble(
         given.classes, noise, given.empty, generator(seed), notes, source="matrix", rows=rows
     )

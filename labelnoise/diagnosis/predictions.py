@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from labelnoise.core.arrays import Array
-from labelnoise.core.intervals import Interval
+from labelnoise.core.labels import name_key
 from labelnoise.diagnosis.answers.assembly import assemble
+from labelnoise.diagnosis.answers.bounds import disagreement_bound
 from labelnoise.diagnosis.answers.model_scores import score_model, with_checked_accuracy
 from labelnoise.diagnosis.answers.suspects import (
     given_the_label,
@@ -20,34 +21,29 @@ from labelnoise.diagnosis.answers.suspects import (
 from labelnoise.diagnosis.checks.reading import interpret_checked
 from labelnoise.diagnosis.checks.sample import Sampler
 from labelnoise.diagnosis.checks.settling import checked_mean, settle
-from labelnoise.diagnosis.estimators import (
-    ASSUMPTIONS,
-    DEFAULT_METHOD,
-    PREDICTION_METHODS,
-    PUBLISHED,
-    check_method,
-    disagreement_bound,
-    embedded,
-    fit_published,
-)
 from labelnoise.diagnosis.inputs.probabilities import LabelledProbabilities, interpret_predictions
-from labelnoise.diagnosis.result import Diagnosis, RankCurve
+from labelnoise.diagnosis.result import Diagnosis
+from labelnoise.diagnosis.result_parts import RankCurve
 from labelnoise.diagnosis.rows import Rows
 from labelnoise.methods.transition.anchor_sets import (
     AnchorSet,
-    estimate_from_anchor_sets,
-    find_anchor_sets,
 )
 from labelnoise.methods.transition.clean_posterior import CleanPosterior
-from labelnoise.methods.transition.hard_rows import allow_for_hard_rows
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
-    bootstrap,
+    embedded,
     noise_rate,
     widened,
 )
+from labelnoise.methods.transition.registry import (
+    DEFAULT_ESTIMATOR,
+    ESTIMATORS,
+    Evidence,
+    check_estimator,
+    with_shares,
+)
 from labelnoise.simulate.sampling import Seed, generator
-from labelnoise.tables.cells import name_key, some
+from labelnoise.tables.cells import some
 from labelnoise.tables.classes import NO_LABEL, without_shared_words
 from labelnoise.tables.columns import Labelled, check_same_order, checked_frame, split_labels
 from labelnoise.theory.probability import pick
@@ -63,7 +59,7 @@ def diagnose_predictions(
     probabilities: Any,
     label: Any,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str = DEFAULT_ESTIMATOR,
     keep: Any = None,
     missing: Any = None,
     checked: Any = None,
@@ -81,8 +77,23 @@ def diagnose_predictions(
         missing: A value, or a list of them, that means no label. "" turns off the guess that marks
             such as "NA" do.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
+        seed: Seeds the breaking of ties and the intervals' resampling.
+
+    Returns:
+        The diagnosis, with every row's best label in `labels`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from scipy.special import expit
+        >>> rng = np.random.default_rng(0)
+        >>> clean = rng.integers(2, size=1000)
+        >>> chance = expit(rng.normal(6 * clean - 3))
+        >>> given = clean ^ (rng.random(1000) < 0.2)
+        >>> found = diagnose_predictions(np.c_[1 - chance, chance], given)
+        >>> found.verdict, found.noise_rate.covers(0.2)
+        ('noisy', True)
     """
-    check_method(method, PREDICTION_METHODS)
+    check_estimator(method)
     notes: list[str] = []
     check_same_order(probabilities, label)
     table = checked_frame(probabilities, "probabilities")
@@ -128,11 +139,11 @@ def diagnose_probabilities(
     rng: np.random.Generator,
     notes: list[str],
     checked: Any,
-    noise: NoiseEstimate | None = None,
+    features: Array | None = None,
     in_sample: bool = False,
     content: pd.DataFrame | None = None,
 ) -> Diagnosis:
-    """`noise` is the estimate of `method`, if that needs more than the probabilities.
+    """`features` are what the probabilities came from, if they are known.
 
     `content` is what a person needs in order to judge a row, if that is more than its identifiers.
     """
@@ -141,24 +152,21 @@ def diagnose_probabilities(
         predictions.probabilities,
         predictions.labels,
     )
-    occurs = np.bincount(labels, minlength=len(classes)) > 0
-    scores, ranks = _among(occurs, probabilities, labels)
-    anchor_sets = find_anchor_sets(scores, ranks, rng)
-    flips = estimate_from_anchor_sets(anchor_sets, ranks)
-    default = allow_for_hard_rows(flips, anchor_sets, scores, ranks)
-    rates = {DEFAULT_METHOD: default.rate[0]} | {
-        name: noise_rate(*fit_published(name, scores, ranks)) for name in PUBLISHED
+    seen = Evidence(probabilities, labels, rng, features)
+    occurs, flips, default = seen.occurs, seen.flips, ESTIMATORS[DEFAULT_ESTIMATOR](seen)
+    rates = {DEFAULT_ESTIMATOR: default.rate.estimate} | {
+        name: noise_rate(*with_shares(each.matrix(seen.probabilities, seen.labels), seen.labels))
+        for name, each in ESTIMATORS.items()
+        if each.matrix
     }
-    if method in PUBLISHED:
-        noise = bootstrap(
-            lambda rows: fit_published(method, scores[rows], ranks[rows]), len(ranks), rng
-        )
+    cautious = noise = default if method == DEFAULT_ESTIMATOR else ESTIMATORS[method](seen)
     # No label is changed for errors on hard rows while all the labels may be clean.
-    cautious = noise or (default if flips.rate[1] > 0 or flips.nested else flips)
-    noise = embedded(_with_open_limit(noise or default) if in_sample else noise or default, occurs)
+    if noise is default and not (flips.rate.low > 0 or flips.nested):
+        cautious = embedded(flips, occurs)
+    noise = _with_open_limit(noise) if in_sample else noise
 
     sample = rng.permutation(len(labels))[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(classes))]
-    softened = without_zeros(embedded(cautious, occurs).T)
+    softened = without_zeros(cautious.T)
     clean = CleanPosterior.fit(probabilities[sample], labels[sample], softened)
     posterior = given_the_label(probabilities, labels, softened, clean)
     counts = sparse.eye_array(len(classes), format="csr")[labels]
@@ -174,7 +182,7 @@ def diagnose_probabilities(
         if summary.settles:
             right = predicted[:, None] == np.arange(len(classes))
             accuracy = checked_mean(right.astype(float), rows, checks, model.clean_accuracy)
-            model = with_checked_accuracy(model, probabilities, rows, accuracy, noise.rate[2])
+            model = with_checked_accuracy(model, probabilities, rows, accuracy, noise.rate.high)
     settled = bool(summary and summary.settles)
     if not settled:
         notes.extend(_caveats(method, noise, classes))
@@ -190,12 +198,12 @@ def diagnose_probabilities(
         source=source,
         rows=len(labels),
         method=method,
-        assumption=ASSUMPTIONS[method],
-        bound=replace(bound, high=1 if in_sample else max(bound.high, flips.rate[2])),
-        if_random=None if in_sample or flips.unidentified else Interval(*flips.rate),
+        assumption=ESTIMATORS[method].assumption,
+        bound=replace(bound, high=1 if in_sample else max(bound.high, flips.rate.high)),
+        if_random=None if in_sample or flips.unidentified else flips.rate,
         other_estimates={name: rate for name, rate in rates.items() if name != method},
-        rank_curves=_largest_curves(anchor_sets, flips.prior, occurs)
-        if method == DEFAULT_METHOD
+        rank_curves=_largest_curves(seen.anchor_sets, flips.prior, occurs)
+        if method == DEFAULT_ESTIMATOR
         else [],
         model=model,
         checked=summary,
@@ -226,23 +234,15 @@ def _with_open_limit(noise: NoiseEstimate) -> NoiseEstimate:
     """Up to labels that are no better than chance."""
     classes = len(noise.T)
     even = np.full((classes, classes), 1 / classes)
-    return widened(noise, noise.rate[1], 1 - 1 / classes, even, np.zeros(classes))
-
-
-def _among(occurs: Array, probabilities: Array, labels: Array) -> tuple[Array, Array]:
-    """The probabilities and labels without the classes that no row is labelled as."""
-    if occurs.all():
-        return probabilities, labels
-    kept = probabilities[:, occurs] + 1e-12
-    return kept / kept.sum(axis=1, keepdims=True), (np.cumsum(occurs) - 1)[labels]
+    return widened(noise, noise.rate.low, 1 - 1 / classes, even, np.zeros(classes))
 
 
 def _caveats(method: str, noise: NoiseEstimate, classes: list[str]) -> list[str]:
     notes = []
-    if method != DEFAULT_METHOD:
+    if method != DEFAULT_ESTIMATOR:
         notes.append(
             f"The intervals of {method} allow for sampling error only, and it counts class overlap "
-            f"as noise. The default, {DEFAULT_METHOD}, allows for overlap."
+            f"as noise. The default, {DEFAULT_ESTIMATOR}, allows for overlap."
         )
     if noise.unidentified:
         names = some(repr(classes[k]) for k in noise.unidentified)

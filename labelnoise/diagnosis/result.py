@@ -1,21 +1,29 @@
-"""A diagnosis, and the document that stores it."""
+"""The record of a diagnosis, whether it was just made or is read from its stored form."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import InstanceOf
 
-from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.answers.annotators import Annotator
-from labelnoise.diagnosis.answers.correction import Correction
-from labelnoise.diagnosis.answers.model_scores import ModelScores
-from labelnoise.diagnosis.answers.next_label import NextLabel
+from labelnoise.core.records import validated
 from labelnoise.diagnosis.checks.sample import Sampler
-from labelnoise.diagnosis.checks.settling import Checked
-from labelnoise.diagnosis.estimators import Bound
+from labelnoise.diagnosis.result_parts import (
+    Annotator,
+    Bound,
+    Checked,
+    Correction,
+    ModelScores,
+    NextLabel,
+    Numbers,
+    RankCurve,
+    RowSummary,
+    Suspect,
+)
 from labelnoise.simulate.sampling import Seed, generator
 from labelnoise.storage.documents import Document, as_stored
 
@@ -24,39 +32,45 @@ Verdict = Literal["noisy", "no_noise_found", "not_identifiable"]
 SUSPECTS_STORED = 20
 
 _LONGEST_TEXT = 400
-_NOT_STORED = ("sampler", "text_column", "pictures")
+_NOT_STORED = ("sampler", "text_column", "pictures", "stored_rows")
+_OF_A_COMMAND = ("file", "seed", "versions", "hardware")
 _MATRICES = ("transition", "transition_low", "transition_high")
-
-
-@dataclass(frozen=True)
-class RankCurve:
-    """A class's rows in falling order of its probability, cut into bins that end at `ranks`.
-
-    `other_labels` is the share of each bin with another label. The top `anchors` were counted.
-    """
-
-    class_index: int
-    ranks: list[int]
-    other_labels: list[float]
-    anchors: int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis:
-    """What the labels show. `print` gives the answers in words, and `to_dict` the JSON document.
+    """What the labels show. `print` gives the answers in words.
+
+    A subscript reads the stored form, so `found["noise_rate"]["low"]` is `found.noise_rate.low`.
 
     Attributes:
-        transition: T[i, j] = P(label j | clean class i). A class with no rows has a row of NaN.
-        transition_low, transition_high: Each entry's 95% limits, or None if T was given.
+        source: "table", "predictions", "votes" or "matrix".
+        classes: The classes' names, in the order of T's rows and columns.
+        rows: How many rows or items were diagnosed.
+        verdict: "noisy", "no_noise_found" or "not_identifiable".
         noise_rate: The share of wrong labels, with its 95% interval. That holds under the
             conditions in `assumption`, or under none if `checked.settles`.
-        if_random: The narrower interval that would hold if errors were independent random flips.
+        transition: `T[i, j]` is P(label j | clean class i). A row that is not known is NaN.
+        transition_low: Each entry's lower 95% limit, or None if T was given.
+        transition_high: Each entry's upper 95% limit, or None if T was given.
+        class_shares: Each clean class's share of the rows.
         overfitted_map: k* for each noisy label, as an index into `classes`.
-        suspects: The rows to look at first, under their own index, or None for a matrix.
+        correction: What forward correction would change, under T.
+        next_label: What another label for each row is worth.
+        notes: Every guess that was made, and the reason for each value that is missing.
+        if_random: The narrower interval that would hold if errors were independent random flips.
+        model: The model's accuracy and calibration, against the given and the clean labels.
         labels: Every row or item with its `given` label, its `best` one, and `chance_wrong`.
+        suspects: The rows to look at first, under their own index, or None for a matrix.
         checked: How the checked rows and gold items were used, if there were any.
         annotators: Each one's number of votes, error rate and confusion matrix.
         answers: Each question, and its answer in plain words.
+
+    Examples:
+        >>> from labelnoise import diagnose_matrix
+        >>> found = diagnose_matrix([[810, 90], [30, 70]])
+        >>> found.verdict, round(found["noise_rate"]["estimate"], 2)
+        ('noisy', 0.12)
     """
 
     source: Literal["matrix", "table", "predictions", "votes"]
@@ -64,10 +78,10 @@ class Diagnosis:
     rows: int | None
     verdict: Verdict
     noise_rate: Interval
-    transition: Array
-    transition_low: Array | None
-    transition_high: Array | None
-    class_shares: Array
+    transition: Numbers
+    transition_low: Numbers | None
+    transition_high: Numbers | None
+    class_shares: Numbers
     overfitted_map: list[int | None]
     correction: Correction
     next_label: NextLabel
@@ -77,36 +91,70 @@ class Diagnosis:
     bound: Bound | None = None
     other_estimates: dict[str, float] = field(default_factory=dict)
     rank_curves: list[RankCurve] = field(default_factory=list)
-    annotator_error_rates: dict[str, float] = field(default_factory=dict)
     model: ModelScores | None = None
-    suspects: pd.DataFrame | None = None
+    suspects: InstanceOf[pd.DataFrame] | None = None
     answers: dict[str, str] = field(default_factory=dict)
-    # Plain defaults, which a pickle that lacks these fields falls back on.
+    # Plain defaults, which a file or a pickle that lacks these fields falls back on.
     if_random: Interval | None = None
-    labels: pd.DataFrame | None = None
+    labels: InstanceOf[pd.DataFrame] | None = None
     checked: Checked | None = None
     annotators: Sequence[Annotator] = ()
-    sampler: Sampler | None = None
+    sampler: InstanceOf[Sampler] | None = None
     text_column: str | None = None
     pictures: Sequence[str] = ()
+    stored_rows: RowSummary | None = None
+    file: str | None = None
+    seed: int | None = None
+    versions: dict[str, str] | None = None
+    hardware: dict[str, str | int | None] | None = None
+
+    def __post_init__(self) -> None:
+        count = len(self.classes)
+        by_class = {*self.transition.shape, len(self.class_shares), len(self.overfitted_map)}
+        if count < 2 or by_class != {count} or self.transition.ndim != 2:
+            raise ValueError("T or a list by class does not match the classes")
 
     def __repr__(self) -> str:
         answers = (f"{question}\n{answer}" for question, answer in self.answers.items())
         return "\n\n".join([*answers, *(f"Note: {note}" for note in self.notes)])
 
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
+
     @property
     def relabelled(self) -> int:
         """How many rows have a best label other than the given one."""
         if self.labels is None:
-            return 0
+            return (self.stored_rows and self.stored_rows.relabelled) or 0
         return int((self.labels.iloc[:, -3] != self.labels.iloc[:, -2]).sum())
 
+    @property
+    def row_summary(self) -> RowSummary | None:
+        """The number of suspects and the first of them, as the report shows them."""
+        if self.suspects is None:
+            return self.stored_rows
+        first = self._first_suspects(self.suspects.iloc[:SUSPECTS_STORED])
+        return RowSummary(len(self.suspects), first, self.relabelled)
+
     def to_check(self, n: int, seed: Seed = 0) -> pd.DataFrame:
-        """A random sample of `n` rows for a person to check, indexed like `suspects`.
+        """Draw a random sample of rows for a person to check.
 
         Fill in `correct_label` for every row, keep the other columns, and diagnose the same data
         again with `checked=` that frame. If this diagnosis had a checked sample, the rows extend
         it: pass both frames, as a list.
+
+        Args:
+            n: How many rows to draw, from 16 up.
+            seed: A whole number or a numpy generator.
+
+        Returns:
+            The rows, indexed like `suspects`, with an empty column `correct_label`.
+
+        Examples:
+            >>> from labelnoise import diagnose_votes
+            >>> found = diagnose_votes([["cat", "cat", "dog"], ["dog", "dog", "dog"]] * 15)
+            >>> list(found.to_check(20).columns)
+            ['drawn_from', 'given', 'correct_label']
         """
         if self.sampler is None:
             raise ValueError(
@@ -115,8 +163,18 @@ class Diagnosis:
         return self.sampler.draw(n, generator(seed))
 
     def to_dict(self) -> Document:
-        """Plain lists and numbers, with None for a row of NaN and only the first suspects."""
-        stored = (each.name for each in fields(self) if each.name not in _NOT_STORED)
+        """Give the stored form, which is what `--json` prints.
+
+        Returns:
+            Plain lists and numbers, with None for what is not known, and only the first suspects.
+
+        Examples:
+            >>> from labelnoise import diagnose_matrix
+            >>> diagnose_matrix([[0.9, 0.1], [0.3, 0.7]]).to_dict()["classes"]
+            ['0', '1']
+        """
+        left_out = (*_NOT_STORED, *(_OF_A_COMMAND if self.file is None else ()))
+        stored = (each.name for each in fields(self) if each.name not in left_out)
         entries = {name: getattr(self, name) for name in stored}
         # By hand, since `asdict` would copy every entry of thousands of matrices.
         entries["annotators"] = [
@@ -127,14 +185,43 @@ class Diagnosis:
             if (matrix := entries[name]) is not None:
                 matrix = matrix if name == "transition" else matrix.round(6)
                 document[name] = [None if np.isnan(row).any() else row.tolist() for row in matrix]
-        if self.labels is not None:
-            document["labels"] = {"count": len(self.labels), "relabelled": self.relabelled}
-        if self.suspects is not None:
-            first = self._first_suspects(self.suspects.iloc[:SUSPECTS_STORED])
-            document["suspects"] = {"count": len(self.suspects), "first": first}
+        if summary := self.row_summary:
+            first = [
+                {key: cell for key, cell in vars(each).items() if cell is not None}
+                for each in summary.first
+            ]
+            document["suspects"] = {"count": summary.suspects, "first": first}
+            document["labels"] = {"count": self.rows, "relabelled": summary.relabelled}
         return document
 
-    def _first_suspects(self, first: pd.DataFrame) -> list[Document]:
+    @classmethod
+    def from_document(cls, document: Document, source: Path = Path("The diagnosis")) -> Self:
+        """Read the stored form back. `labels` and `suspects` are not in it, and so are None.
+
+        Args:
+            document: What `to_dict` gave, or the content of results.json.
+            source: The name that an error gives the document.
+
+        Returns:
+            The diagnosis.
+
+        Examples:
+            >>> from labelnoise import Diagnosis, diagnose_matrix
+            >>> stored = diagnose_matrix([[0.9, 0.1], [0.3, 0.7]]).to_dict()
+            >>> Diagnosis.from_document(stored).to_dict() == stored
+            True
+        """
+        entries = document | dict.fromkeys(("suspects", "labels", "sampler"))
+        if isinstance(suspects := document.get("suspects"), dict):
+            labels = document.get("labels")
+            entries["stored_rows"] = {
+                "suspects": suspects.get("count"),
+                "first": suspects.get("first"),
+                "relabelled": labels.get("relabelled") if isinstance(labels, dict) else None,
+            }
+        return validated(cls, entries, source)
+
+    def _first_suspects(self, first: pd.DataFrame) -> list[Suspect]:
         columns = {"row": first.index.get_level_values(0).astype(str)} | {
             name: first.iloc[:, i]
             for i, name in enumerate(("given", "suggested", "chance_wrong"), -3)
@@ -146,7 +233,8 @@ class Diagnosis:
             columns["text"] = list(map(_shortened, texts))
         if self.pictures:
             columns["picture"] = self.pictures
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        rows = zip(*columns.values(), strict=True)
+        return [Suspect(**dict(zip(columns, row, strict=True))) for row in rows]
 
 
 def _shortened(cell: object) -> str:

@@ -13,12 +13,6 @@ from scipy import sparse
 from labelnoise.core.arrays import standardized as in_known_form
 from labelnoise.core.progress import Progress, silent
 from labelnoise.diagnosis.checks.sample import ANSWER, TAG
-from labelnoise.diagnosis.estimators import (
-    DEFAULT_METHOD,
-    TABLE_METHODS,
-    check_method,
-    estimate_from_votes,
-)
 from labelnoise.diagnosis.inputs.features import (
     Features,
     sparse_features,
@@ -30,7 +24,7 @@ from labelnoise.diagnosis.predictions import diagnose_probabilities
 from labelnoise.diagnosis.result import SUSPECTS_STORED, Diagnosis
 from labelnoise.methods.tabular.out_of_sample import FOLDS, out_of_sample_probabilities
 from labelnoise.methods.tabular.sparse_tables import as_sparse, is_wide
-from labelnoise.methods.transition.dawid_skene import neighbour_votes
+from labelnoise.methods.transition.registry import DEFAULT_ESTIMATOR, check_estimator
 from labelnoise.simulate.sampling import Seed, generator
 from labelnoise.tables.columns import Labelled, check_same_order, checked_frame, split_labels
 from labelnoise.tables.limits import check_shape
@@ -42,7 +36,7 @@ def diagnose_table(
     table: Any,
     label: Any = None,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str = DEFAULT_ESTIMATOR,
     text: Any = None,
     encoder: str | None = None,
     keep: Any = None,
@@ -67,8 +61,21 @@ def diagnose_table(
         missing: A value, or a list of them, that means no label. "" turns off the guess that marks
             such as "NA" do.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
+        seed: Seeds the folds and the models.
+        progress: Is called with a step's name, how much of it is done, and its total.
+
+    Returns:
+        The diagnosis, with every row's best label in `labels`.
+
+    Examples:
+        >>> from sklearn.datasets import make_blobs
+        >>> x, given = make_blobs(400, centers=[[0, 0], [8, 0]], shuffle=False, random_state=0)
+        >>> given[::5] = 1 - given[::5]
+        >>> found = diagnose_table(x, given)
+        >>> found.verdict, found.relabelled
+        ('noisy', 80)
     """
-    check_method(method, TABLE_METHODS)
+    check_estimator(method, has_features=True)
     notes: list[str] = []
     rng = generator(seed)
 
@@ -135,10 +142,6 @@ def _diagnose(
     )
     blend = ", ".join(f"{weight:.0%} {name}" for name, weight in weights.items() if weight >= 0.005)
     notes.append(f"The model is a blend, cross-validated over {FOLDS} folds: {blend}.")
-    noise = None
-    if method == "neighbours":
-        votes = neighbour_votes(features.dense, data.labels, classes, rng)
-        noise, _ = estimate_from_votes(votes, classes, rng)
     predictions = LabelledProbabilities(data.classes, probabilities, data.labels)
     return diagnose_probabilities(
         "table",
@@ -148,7 +151,7 @@ def _diagnose(
         rng,
         notes,
         checked,
-        noise,
+        features.dense,
         content=_content(data),
     )
 

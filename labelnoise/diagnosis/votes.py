@@ -5,24 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.answers.annotators import describe_annotators
 from labelnoise.diagnosis.answers.assembly import assemble
+from labelnoise.diagnosis.answers.bounds import dissent_bound
 from labelnoise.diagnosis.answers.suspects import list_labels, list_suspects
 from labelnoise.diagnosis.checks.reading import Checks, interpret_checked
 from labelnoise.diagnosis.checks.sample import Sampler
 from labelnoise.diagnosis.checks.settling import settle
-from labelnoise.diagnosis.estimators import (
-    ASSUMPTIONS,
-    allow_for_shared_errors,
-    dissent_bound,
-    estimate_from_votes,
-)
 from labelnoise.diagnosis.inputs.vote_columns import NamedColumns
 from labelnoise.diagnosis.inputs.votes import Votes, interpret_votes
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.rows import Rows
 from labelnoise.methods.transition.dawid_skene import pool, vote_shares, with_known
+from labelnoise.methods.transition.votes import (
+    ASSUMPTION,
+    allow_for_shared_errors,
+    estimate_from_votes,
+)
 from labelnoise.simulate.sampling import Seed, generator
 from labelnoise.tables.classes import NO_LABEL
 from labelnoise.tables.columns import checked_frame
@@ -56,6 +55,18 @@ def diagnose_votes(
         keep: A column, or a list of them, that holds votes though it looks like an ID or gold. If
             all the columns of votes are kept, every spelling is a class of its own.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
+        seed: Seeds the intervals' resampling.
+
+    Returns:
+        The diagnosis, with every item's best label in `labels`, and the `annotators`.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> clean = rng.integers(2, size=(500, 1))
+        >>> found = diagnose_votes(clean ^ (rng.random((500, 3)) < [0.05, 0.1, 0.4]))
+        >>> max(found.annotators, key=lambda each: each.error_rate.estimate).name
+        '2'
     """
     notes: list[str] = []
     rng = generator(seed)
@@ -83,7 +94,7 @@ def diagnose_votes(
             "from how often two votes differ."
         )
     judged_by = rows.posterior if checks.sample else with_known(by_model, checks.clean)
-    annotators = describe_annotators(cast, judged_by, Interval(*noise.rate), notes)
+    annotators = describe_annotators(cast, judged_by, noise.rate, notes)
     return assemble(
         cast.classes,
         noise,
@@ -94,12 +105,11 @@ def diagnose_votes(
         source="votes",
         rows=len(rows),
         method=_METHOD,
-        assumption=ASSUMPTIONS[_METHOD],
+        assumption=ASSUMPTION,
         bound=dissent_bound(pooled),
-        if_random=None if independent.unidentified else Interval(*independent.rate),
+        if_random=None if independent.unidentified else independent.rate,
         checked=summary,
         annotators=annotators,
-        annotator_error_rates={each.name: each.error_rate.estimate for each in annotators},
         suspects=list_suspects(rows, shares.max(axis=1) <= 2 / 3 + 1e-9, known),
         labels=_by_item(list_labels(rows), cast),
         sampler=sampler,

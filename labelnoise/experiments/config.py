@@ -32,7 +32,7 @@ class _Problem(CheckedSettings):
     encoder_precision: Precision = "auto"
 
     method: str = "none"
-    transition: Literal["true", "estimated"] | Matrix = "true"
+    transition: str | Matrix = "true"
     estimation_epochs: Count = 10
 
     @field_validator("noise", "transition", mode="before")
@@ -45,6 +45,19 @@ class _Problem(CheckedSettings):
         # Kept as given, since rescaling a stored matrix again could change its last digit.
         as_transition(value)
         return as_numbers(value, "T").astype(float).tolist()
+
+    @field_validator("transition")
+    @classmethod
+    def _names_an_estimator(cls, value: str | Matrix) -> str | Matrix:
+        if isinstance(value, str) and value not in ("true", "estimated"):
+            from labelnoise.methods.transition.registry import estimator_names
+
+            if value not in (names := estimator_names()):
+                raise ValueError(
+                    f"transition is {value!r:.40}, but it must be true, estimated, a matrix, or "
+                    f"one of the estimators {', '.join(names)}."
+                )
+        return value
 
 
 # The order of the fields, from the last base to the first, is part of every stored run's name.

@@ -15,11 +15,13 @@ from labelnoise.experiments.run_records import Metrics, RunRecord, Slice
 from labelnoise.experiments.setups import Setup
 from labelnoise.methods.algorithms.spec import TrainingSet
 from labelnoise.methods.algorithms.supervised import CROSS_ENTROPY, Criterion, Supervised
+from labelnoise.methods.tabular.folds import stratified_folds
 from labelnoise.methods.training.devices import CPU, Backend
 from labelnoise.methods.training.inputs import Inputs
 from labelnoise.methods.training.loop import DivergedError, Method, Optimization, Trainer
 from labelnoise.methods.training.sharing import runs_at_once
 from labelnoise.methods.transition.published import anchor_points
+from labelnoise.methods.transition.registry import ESTIMATORS, Evidence
 
 
 class Experiment:
@@ -120,19 +122,32 @@ class Experiment:
             self.backend,
         )
 
-    def _noisy_posterior(self) -> Tensor:
+    def _noisy_posterior(
+        self, seen: Examples | None = None, asked: Examples | None = None
+    ) -> Tensor:
         """From the same model, trained without correction for `estimation_epochs`."""
-        plain = self.data.training_set(self.method, self.config.augment)
+        plain = self.data.training_set(self.method, self.config.augment, seen)
         trainer = self._trainer(Supervised(plain))
         for epoch in range(1, self.config.estimation_epochs + 1):
             trainer.run_epoch(epoch)
-        return trainer.predict(plain.inputs).cpu().double().softmax(dim=1)
+        return trainer.predict((asked or plain).inputs).cpu().double().softmax(dim=1)
+
+    def _estimated_transition(self, name: str) -> Array:
+        """A named estimator gets each half's probabilities from a model of the other half."""
+        if name == "estimated":
+            return anchor_points(self._noisy_posterior().numpy())
+        train, rng = self.data.train, np.random.default_rng(self.data.training_seed)
+        probabilities = np.empty((len(train), len(self.data.classes)))
+        for half in stratified_folds(train.noisy[:, 0], 2, rng):
+            seen, unseen = (train.subset(np.flatnonzero(rows)) for rows in (~half, half))
+            probabilities[half] = self._noisy_posterior(seen, unseen).numpy()
+        return ESTIMATORS[name](Evidence(probabilities, train.noisy[:, 0], rng)).T
 
     def _correction_matrices(self) -> Array:
         transition, classes = self.config.transition, len(self.data.classes)
-        if transition == "estimated":
+        if isinstance(transition, str) and transition != "true":
             if self.estimate is None:
-                self.estimate = anchor_points(self._noisy_posterior().numpy())
+                self.estimate = self._estimated_transition(transition)
             return self.estimate[None]
         if transition != "true":
             if len(transition) != classes:

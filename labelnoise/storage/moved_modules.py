@@ -5,16 +5,17 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_METHODS = "labelnoise.methods"
+_PARTS = ("annotators", "correction", "estimators", "model_scores", "next_label", "settling")
 
 MOVED = {
-    f"{_METHODS}.{module}": f"{_METHODS}.{package}.{module}"
-    for package, modules in {
-        "tabular": ("class_labels", "identifiers", "out_of_sample", "tables"),
-        "training": ("stacks",),
-        "transition": ("anchor_sets", "clean_posterior", "dawid_skene", "noise_estimates"),
+    f"labelnoise.{old}": f"labelnoise.{new}"
+    for old, new in {
+        "methods.stacks": "methods.training.stacks",
+        "methods.tables": "methods.tabular.tables",
+        "simulate.intervals": "core.intervals",
+        "diagnosis.sample": "diagnosis.checks.sample",
+        **{f"diagnosis.{part}": "diagnosis.result_parts" for part in _PARTS},
     }.items()
-    for module in modules
 }
 
 

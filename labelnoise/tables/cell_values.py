@@ -7,7 +7,8 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
-from labelnoise.tables.cells import MISSING, decimal_mark, name_key, name_row, parse_numbers
+from labelnoise.core.labels import name_key
+from labelnoise.tables.cells import MISSING, decimal_mark, name_row, parse_numbers
 
 # Past this, sums of squares overflow. Such a number is usually a program's mark for no value.
 _LARGEST = 1e100

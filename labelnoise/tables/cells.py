@@ -20,22 +20,6 @@ _NUMBER = re.compile(
     r"\(?[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+|/\d+)?[%-]?\)?|[-+]?inf(inity)?", re.IGNORECASE
 )
 _CODE = r"0\d+|\+\d+|\d+[eE]\d+|\d{16,}"
-_SAVED_BY_NUMPY = re.compile(r"-?\d\.(0+e\+00|\d0{5,}e\+01|\d\d0{5,}e\+02)")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
-
-
-def spelling(cell: Any) -> str:
-    """The cell as it was typed, without stray spaces. A whole float was never typed: it is 1."""
-    text = " ".join(unicodedata.normalize("NFC", str(cell)).translate(_INVISIBLE).split())
-    if isinstance(cell, float | np.floating):
-        return text.removesuffix(".0")
-    return str(int(float(text))) if _SAVED_BY_NUMPY.fullmatch(text) else text
-
-
-def name_key(cell: Any) -> str:
-    """What two spellings of one name have in common, as Cat and cat or 1.0 and 1 do."""
-    key = unicodedata.normalize("NFKC", spelling(cell)).casefold().removesuffix(".")
-    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$", r"\1", key)
 
 
 def is_number(text: str) -> bool:

@@ -1,7 +1,7 @@
 """Class names as people type them, and their indices."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -10,7 +10,8 @@ import pandas as pd
 from pandas.api import types
 
 from labelnoise.core.arrays import Array
-from labelnoise.tables.cells import MISSING, is_number, name_key, some, spelling
+from labelnoise.core.labels import class_name, name_key, spelling, spellings_by_class
+from labelnoise.tables.cells import MISSING, is_number, some
 from labelnoise.theory.transition import MAX_CLASSES
 
 NO_LABEL = -1
@@ -44,13 +45,8 @@ def index_labels(
     if len(distinct) > 20 * MAX_CLASSES:
         check_class_count(distinct)
     key_of = spelling if as_typed else name_key
-    uses: dict[str, Counter[str]] = defaultdict(Counter)
-    for value, count in zip(distinct, np.bincount(codes[codes >= 0]), strict=True):
-        uses[key_of(value)][spelling(value)] += count
-    names = {
-        key: max(each, key=lambda name: (not name.endswith((".", ".0")), each[name], name))
-        for key, each in uses.items()
-    }
+    uses = spellings_by_class(distinct, np.bincount(codes[codes >= 0]), key_of)
+    names = {key: class_name(each) for key, each in uses.items()}
     sizes = {names[key]: each.total() for key, each in uses.items() if key}
     if missing is None and not as_typed:
         absent = _marks_of_no_label(sizes, known, notes)

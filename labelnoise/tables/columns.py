@@ -12,10 +12,11 @@ from pandas.api import types
 from scipy import sparse
 
 from labelnoise.core.arrays import Array, as_frame, as_series, is_reordered, standardized
+from labelnoise.core.labels import name_key
 from labelnoise.methods.tabular.identifiers import is_id_heading, may_head_names, names_rows
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.tables.cell_values import as_numbers, as_seconds
-from labelnoise.tables.cells import is_code, name_key, name_row, some
+from labelnoise.tables.cells import is_code, name_row, some
 from labelnoise.tables.classes import NO_LABEL, check_class_count, index_labels, listed
 from labelnoise.tables.limits import check_shape
 

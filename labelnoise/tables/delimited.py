@@ -9,15 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelnoise.tables.cells import (
-    TOTALS,
-    decimal_mark,
-    is_word,
-    name_key,
-    parse_numbers,
-    some,
-    spelling,
-)
+from labelnoise.core.labels import name_key, spelling
+from labelnoise.tables.cells import TOTALS, decimal_mark, is_word, parse_numbers, some
 from labelnoise.tables.hints import Hints, columns_called, convert_text
 from labelnoise.tables.layout import SPACES, Layout, find_layout
 from labelnoise.tables.limits import check_shape

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from labelnoise.core.labels import name_key
 from labelnoise.methods.tabular.identifiers import may_head_names
-from labelnoise.tables.cells import name_key, numbers_if_possible, plain_integers
+from labelnoise.tables.cells import numbers_if_possible, plain_integers
 
 
 @dataclass(frozen=True)

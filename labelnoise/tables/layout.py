@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from labelnoise.tables.cells import is_number, is_word, name_key
+from labelnoise.core.labels import name_key
+from labelnoise.tables.cells import is_number, is_word
 
 Record = list[str]
 

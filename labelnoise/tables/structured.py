@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelnoise.core.labels import name_key
 from labelnoise.storage.text import parse_json
-from labelnoise.tables.cells import name_key, some
+from labelnoise.tables.cells import some
 from labelnoise.tables.limits import MAX_FILE_BYTES, check_shape, check_unpacked
 
 _CLASS_KEYS = ("classes", "class_names", "columns", "names", "labels")

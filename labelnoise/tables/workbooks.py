@@ -8,7 +8,8 @@ from typing import Any
 
 import openpyxl
 
-from labelnoise.tables.cells import name_key, some
+from labelnoise.core.labels import name_key
+from labelnoise.tables.cells import some
 from labelnoise.tables.limits import MAX_WORKBOOK_BYTES, check_shape, check_unpacked
 
 

@@ -1,5 +1,7 @@
 import csv
 import json
+import lzma
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelnoise import diagnose_predictions
+from labelnoise import Diagnosis, diagnose_predictions
 
 SAMPLE = Path(__file__).parents[1] / "storage/samples/1/diagnosis/results.json"
 
@@ -108,3 +110,39 @@ def test_a_stored_diagnosis_can_be_drawn(cli, tmp_path):
     shutil.copy(SAMPLE, tmp_path)
     assert cli("figures", tmp_path, "--json").json["figures"]
     assert "not estimable" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+RELEASED = SAMPLE.parents[1] / "diagnosis-b465d8a"
+
+
+def is_within(stored, now):
+    """Whether `now` has every entry of `stored`, other than the file's stamp and a copied key."""
+    if isinstance(stored, dict):
+        dropped = ("format", "format_version", "annotator_error_rates")
+        return all(is_within(stored[key], now[key]) for key in stored if key not in dropped)
+    if isinstance(stored, list):
+        return len(stored) == len(now) and all(map(is_within, stored, now))
+    return stored == now
+
+
+def test_a_released_diagnosis_opens_whole_from_its_file_and_its_pickle():
+    stored = json.loads((RELEASED / "results.json").read_text())
+    opened = Diagnosis.from_document(stored)
+    assert is_within(stored, opened.to_dict())
+    assert opened["noise_rate"]["low"] == opened.noise_rate.low == stored["noise_rate"]["low"]
+    with pytest.raises(ValueError, match="does not match the classes"):
+        Diagnosis.from_document(stored | {"classes": ["cat", "dog", "eel"]})
+    for found, document, drawn in pickle.loads(
+        lzma.decompress((RELEASED / "diagnoses.pickle.xz").read_bytes())
+    ):
+        assert is_within(document, found.to_dict())
+        assert found.to_check(16).index.tolist() == drawn
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_released_checked_sample_measures_what_it_did(cli):
+    stored = json.loads((RELEASED / "results.json").read_text())
+    files = (RELEASED / "votes.csv", "--checked", RELEASED / "checked.csv")
+    found = cli("diagnose", "votes", *files, "--json").json
+    assert found["checked"] == stored["checked"]
+    assert found["noise_rate"] == pytest.approx(stored["noise_rate"])

@@ -45,17 +45,15 @@ def test_overlap_is_not_read_as_noise_although_the_confident_joint_reads_it_so(
     classes, distance, rows
 ):
     probabilities, labels = gaussians(np.eye(classes), distance, rows, np.random.default_rng(1))
-    assert estimate(probabilities, labels).rate[1] == 0
+    assert estimate(probabilities, labels).rate.low == 0
     assert row_shares(confident_joint(probabilities, labels)).diagonal().mean() < 0.95
 
 
 def test_flips_on_separable_classes_are_measured_with_a_tight_interval():
-    rate, low, high = estimate(
-        *gaussians(symmetric_matrix(3, 0.2), 10, 6000, np.random.default_rng(1))
-    ).rate
+    found = estimate(*gaussians(symmetric_matrix(3, 0.2), 10, 6000, np.random.default_rng(1))).rate
     error = (0.2 * 0.8 / 6000) ** 0.5
-    assert rate == pytest.approx(0.2, abs=3 * error)
-    assert high - low < 6 * error
+    assert found.estimate == pytest.approx(0.2, abs=3 * error)
+    assert found.high - found.low < 6 * error
 
 
 def test_lopsided_noise_is_found_the_right_way_round_despite_overlap():
@@ -66,10 +64,10 @@ def test_lopsided_noise_is_found_the_right_way_round_despite_overlap():
 
 def test_intervals_cover_and_would_not_cover_another_rate():
     rng = np.random.default_rng(1)
-    rates = np.array([estimate(*gaussians(LOPSIDED, 3, 2000, rng)).rate for _ in range(50)])
+    rates = [estimate(*gaussians(LOPSIDED, 3, 2000, rng)).rate for _ in range(50)]
 
     def covered(rate):
-        return np.mean((rates[:, 1] <= rate) & (rate <= rates[:, 2]))
+        return np.mean([each.covers(rate) for each in rates])
 
     assert covered(0.2) >= 0.9
     assert covered(0.26) < 0.5
@@ -93,8 +91,8 @@ def test_a_useless_model_identifies_nothing():
     rng = np.random.default_rng(1)
     found = estimate(rng.dirichlet([1, 1], 3000), rng.integers(2, size=3000))
     assert found.unidentified == (0, 1)
-    assert found.rate[1] == 0
-    assert found.rate[2] > 0.45
+    assert found.rate.low == 0
+    assert found.rate.high > 0.45
 
 
 def test_a_class_inside_a_broader_one_is_not_called_noise():
@@ -105,7 +103,7 @@ def test_a_class_inside_a_broader_one_is_not_called_noise():
         softmax(np.column_stack([-(x**2) / 2, -(x**2) / 18 - np.log(3)]), axis=1), labels
     )
     assert found.nested
-    assert found.rate[1] == found.low[0, 1] == 0
+    assert found.rate.low == found.low[0, 1] == 0
 
 
 def test_the_confident_joint_matches_a_worked_example_and_cleanlab():
@@ -167,7 +165,9 @@ def test_the_bootstrap_gives_a_counted_share_its_known_margin_with_full_or_small
         np.random.default_rng(0),
         labels_a_row=10,
     )
-    assert found.rate[2] - found.rate[1] == pytest.approx(2 * 1.96 * (0.16 / rows) ** 0.5, rel=0.22)
+    assert found.rate.high - found.rate.low == pytest.approx(
+        2 * 1.96 * (0.16 / rows) ** 0.5, rel=0.22
+    )
 
 
 def test_clean_shares_undo_the_noise():

@@ -1,7 +1,6 @@
 """How well each annotator votes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,22 +8,10 @@ import pandas as pd
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.inputs.votes import Votes
+from labelnoise.diagnosis.result_parts import Annotator
 from labelnoise.methods.transition.noise_estimates import share_limits
 
 _MAX_ENTRIES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Annotator:
-    """`confusion[i][j]` is the share of their votes on items of class i that went to class j.
-
-    A row is None for a class that they hardly met, and so is the matrix if there are too many.
-    """
-
-    name: str
-    votes: int
-    error_rate: Interval
-    confusion: list[list[float] | None] | None
 
 
 def describe_annotators(

@@ -1,12 +1,11 @@
 """From an estimate of T to everything that follows from it."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
 from labelnoise.core.arrays import Array
-from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.answers.correction import assess_correction
 from labelnoise.diagnosis.answers.next_label import weigh_next_label
 from labelnoise.diagnosis.answers.wording import answers
@@ -53,7 +52,7 @@ def assemble(
     diagnosis = Diagnosis(
         classes=classes,
         verdict=_verdict(noise, known["source"] == "matrix", disputed),
-        noise_rate=Interval(*noise.rate),
+        noise_rate=noise.rate,
         transition=shown(T),
         transition_low=shown(noise.low) if has_limits else None,
         transition_high=shown(noise.high) if has_limits else None,
@@ -68,7 +67,7 @@ def assemble(
 
 
 def _verdict(noise: NoiseEstimate, given: bool, disputed: float) -> Verdict:
-    rate, low, high = noise.rate
+    rate, low, high = astuple(noise.rate)
     if len(noise.unidentified) == len(noise.T):
         return "not_identifiable"
     if low > 0:

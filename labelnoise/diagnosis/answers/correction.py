@@ -1,72 +1,26 @@
 """Whether forward correction (FC) would beat no correction (NC) under this T."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from labelnoise.core.arrays import Array
+from labelnoise.diagnosis.result_parts import (
+    Boundary,
+    Conditioning,
+    Correction,
+    IdealScores,
+    WrongT,
+)
 from labelnoise.methods.transition.noise_estimates import at_rate, noise_rate
 from labelnoise.theory.memorization import gain_and_loss
 from labelnoise.theory.metrics import BINS
-from labelnoise.theory.predictions import Overfitted, Scores, accuracy_and_ece, overfitted
+from labelnoise.theory.predictions import Scores, accuracy_and_ece, overfitted
 from labelnoise.theory.probability import argmax
 from labelnoise.theory.transition import is_singular
 from labelnoise.theory.worlds import World
 
 _MISJUDGMENTS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5)
-
-
-@dataclass(frozen=True)
-class IdealScores:
-    """With endless data. FC's scores are None if T is singular."""
-
-    nc: Scores
-    fc: Scores
-
-
-@dataclass(frozen=True)
-class Conditioning:
-    """`amplification` bounds how far corrected probabilities move for each unit of error in T.
-
-    Both are measured by the sum of absolute differences along a row.
-    """
-
-    smallest_singular_value: float
-    condition_number: float | None
-    amplification: float | None
-
-
-@dataclass(frozen=True)
-class Boundary:
-    """Between two classes, NC picks `loser` only once its clean probability passes `threshold`."""
-
-    loser: int
-    winner: int
-    threshold: float
-
-
-@dataclass(frozen=True)
-class WrongT:
-    """The scores of predictions corrected as if the noise were `factor` times what it is."""
-
-    factor: float
-    accuracy: float
-    ece: float
-
-
-@dataclass(frozen=True)
-class Correction:
-    """`separable` says that the ideal scores take the classes to have no overlap."""
-
-    separable: bool
-    ideal: IdealScores
-    overfitted: Overfitted
-    gain: Array
-    loss: Array
-    conditioning: Conditioning
-    boundary: Boundary
-    wrong_t: list[WrongT]
 
 
 def assess_correction(T: Array, prior: Array, eta: Array | None) -> Correction:

@@ -4,12 +4,13 @@ For a prediction k and a noisy label j, the entry [j, k] of T's inverse is an un
 whether k is the clean label. Its mean is the clean accuracy, overall or in a bin of confidence.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval, normal_quantile
+from labelnoise.diagnosis.result_parts import ModelScores, ReliabilityBin
 from labelnoise.diagnosis.rows import Rows
 from labelnoise.methods.transition.noise_estimates import ALPHA, NoiseEstimate, at_rate
 from labelnoise.theory.metrics import BINS, confidence_bins, pooled_error
@@ -17,25 +18,6 @@ from labelnoise.theory.probability import pick
 
 # With entries this large in T's inverse, the estimate is all noise.
 _LARGEST_WEIGHT = 100
-
-
-@dataclass(frozen=True)
-class ReliabilityBin:
-    rows: int
-    confidence: float
-    given_accuracy: float
-    clean_accuracy: float | None
-
-
-@dataclass(frozen=True)
-class ModelScores:
-    """The clean scores are None if T is too close to singular."""
-
-    given_accuracy: float
-    given_ece: float
-    clean_accuracy: Interval | None
-    clean_ece: Interval | None
-    reliability: list[ReliabilityBin]
 
 
 def score_model(probabilities: Array, labels: Array, noise: NoiseEstimate) -> ModelScores:
@@ -61,7 +43,7 @@ def score_model(probabilities: Array, labels: Array, noise: NoiseEstimate) -> Mo
     agrees, credits = (predicted == labels).astype(float), credit(noise.T)
     clean_accuracy = clean_ece = None
     if credits is not None:
-        estimate, least, most = noise.rate
+        estimate, least, most = astuple(noise.rate)
         flipped = float(np.clip(1 - agrees.mean(), estimate, most))
         learned = most - flipped
         extremes = [credit(at_rate(noise.T, noise.prior, rate)) for rate in (least, flipped)]

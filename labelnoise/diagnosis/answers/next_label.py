@@ -1,36 +1,15 @@
 """What another label for each row is worth, beside another row."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import entr
 
 from labelnoise.core.arrays import Array
+from labelnoise.diagnosis.result_parts import NextLabel
 from labelnoise.simulate.sampling import draw_each
 
 _LABELS_SHOWN = 7
 _MOST_LABELS = 20
 _SIMULATED_CELLS = 400_000
-
-
-@dataclass(frozen=True)
-class NextLabel:
-    """What independent labels for one row tell of its clean class.
-
-    Attributes:
-        labels_now: How many a row has.
-        accuracy: How often the best guess is right, after 1, 2, ... labels.
-        information: The share of the clean label's entropy that they explain.
-        worth: The information in the next label, as a share of a new row's with `labels_now`.
-        break_even: The price of an unlabelled row, in labels, past which relabelling is the
-            cheaper source of information. None if the next label adds next to nothing.
-    """
-
-    labels_now: int
-    accuracy: list[float]
-    information: list[float]
-    worth: float
-    break_even: float | None
 
 
 def weigh_next_label(

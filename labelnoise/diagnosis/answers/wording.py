@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from labelnoise.core.intervals import Interval
-from labelnoise.diagnosis.checks.settling import Checked
 from labelnoise.diagnosis.result import Diagnosis
+from labelnoise.diagnosis.result_parts import Checked
 from labelnoise.tables.cells import some
 
 # Half a point of accuracy, or of a decision threshold, is not worth acting on.

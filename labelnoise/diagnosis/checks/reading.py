@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from labelnoise.core.arrays import Array, standardized
+from labelnoise.core.labels import name_key, spelling
 from labelnoise.diagnosis.checks.sample import ANSWER, FEWEST_CHECKS, POSITION, TAG, Ranks, Sample
 from labelnoise.diagnosis.rows import Rows, identifier_headings
-from labelnoise.tables.cells import MISSING, name_key, some, spelling
+from labelnoise.tables.cells import MISSING, some
 from labelnoise.tables.classes import NO_LABEL, class_finder
 
 PLACE = "place in the file"

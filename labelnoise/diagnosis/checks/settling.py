@@ -1,6 +1,6 @@
 """What checked rows say of the noise. Nothing here assumes anything about how labels go wrong."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.checks.reading import Checks
 from labelnoise.diagnosis.checks.sample import Sample
 from labelnoise.diagnosis.checks.stratified import Stratum, stratified_mean
+from labelnoise.diagnosis.result_parts import Checked, MoreChecks
 from labelnoise.diagnosis.rows import Rows
 from labelnoise.methods.transition.dawid_skene import with_known
 from labelnoise.methods.transition.noise_estimates import (
@@ -25,34 +26,6 @@ from labelnoise.theory.probability import pick
 _MARGINS = (0.05, 0.03, 0.02, 0.01, 0.005)
 
 
-@dataclass(frozen=True)
-class MoreChecks:
-    """About how many more `checks` would narrow the noise rate's interval to ± `margin`."""
-
-    margin: float
-    checks: int
-
-
-@dataclass(frozen=True)
-class Checked:
-    """How the checked rows were used.
-
-    Attributes:
-        sampled: Those that were drawn at random, and so measure the noise.
-        chosen: The others, such as top suspects and gold items, which only fix their own labels.
-        blank: Drawn rows that were not filled in.
-        wrong: The checked rows whose given label was wrong.
-        settles: Whether the estimates rest on the checks, and on no assumption about the noise.
-    """
-
-    sampled: int
-    chosen: int
-    blank: int
-    wrong: int
-    settles: bool
-    more_checks: list[MoreChecks]
-
-
 def settle(rows: Rows, noise: NoiseEstimate, checks: Checks) -> tuple[Rows, NoiseEstimate, Checked]:
     """The rows and the noise in the light of the checks."""
     known = checks.clean != NO_LABEL
@@ -67,11 +40,11 @@ def settle(rows: Rows, noise: NoiseEstimate, checks: Checks) -> tuple[Rows, Nois
 
     votes = rows.counts.sum(axis=1)
     wrong_votes = (votes[:, None] - rows.counts.toarray()) / votes.mean()
-    rate = checked_mean(wrong_votes, rows, checks, Interval(*noise.rate))
+    rate = checked_mean(wrong_votes, rows, checks, noise.rate)
     if settles:
         noise = _measured_noise(rows, checks, rate)
     else:
-        noise = replace(noise, rate=(rate.estimate, rate.low, rate.high))
+        noise = replace(noise, rate=rate)
         if not np.isclose(noise_rate(noise.T, noise.prior), rate.estimate):
             T = at_rate(noise.T, noise.prior, rate.estimate)
             low, high = np.minimum(noise.low, T), np.maximum(noise.high, T)
@@ -125,9 +98,7 @@ def _measured_noise(rows: Rows, checks: Checks, rate: Interval) -> NoiseEstimate
     prior = joint.sum(axis=1) / joint.sum()
     T = at_rate(row_shares(joint), prior, rate.estimate).clip(0, 1)
     low, high = (T, T) if (checks.clean != NO_LABEL).all() else _counted_limits(rows, checks)
-    return NoiseEstimate(
-        T, np.minimum(low, T), np.maximum(high, T), prior, (rate.estimate, rate.low, rate.high)
-    )
+    return NoiseEstimate(T, np.minimum(low, T), np.maximum(high, T), prior, rate)
 
 
 def _counted_limits(rows: Rows, checks: Checks) -> tuple[Array, Array]:

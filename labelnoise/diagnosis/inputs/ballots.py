@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.labels import name_key
 from labelnoise.methods.transition.dawid_skene import tally
-from labelnoise.tables.cells import MISSING, is_number, name_key, some
+from labelnoise.tables.cells import MISSING, is_number, some
 from labelnoise.tables.classes import listed
 
 _MAY_ABSTAIN = {"-1", "-", "--", "–", "—", "abstain", "skip", "skipped", "pass", "unsure"}

@@ -8,9 +8,10 @@ import pandas as pd
 from pandas.api import types
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.labels import name_key, spelling
 from labelnoise.methods.transition.published import row_shares
 from labelnoise.tables.cell_values import numeric_column
-from labelnoise.tables.cells import TOTALS, is_number, is_word, name_key, some, spelling
+from labelnoise.tables.cells import TOTALS, is_number, is_word, some
 from labelnoise.tables.classes import check_class_count, check_distinct, without_shared_words
 from labelnoise.tables.columns import without_columns
 from labelnoise.theory.probability import SUM_TOLERANCE, sum_tolerance, sums_to_one

@@ -9,9 +9,10 @@ from pandas.api import types
 from scipy.optimize import linear_sum_assignment
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.labels import name_key, spelling
 from labelnoise.methods.transition.published import pair_counts
 from labelnoise.tables.cell_values import as_feature, numeric_column
-from labelnoise.tables.cells import is_number, name_key, name_row, some, spelling
+from labelnoise.tables.cells import is_number, name_row, some
 from labelnoise.tables.classes import (
     NO_LABEL,
     check_class_count,

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from labelnoise.core.labels import name_key
 from labelnoise.methods.tabular.text import is_free_text
-from labelnoise.tables.cells import name_key, some
+from labelnoise.tables.cells import some
 from labelnoise.tables.columns import find_column, find_headings, is_identifier
 
 PERSON = r"annotator|worker|rater|judge|coder|label+er|voter|user|reviewer|expert|observer"

@@ -10,6 +10,7 @@ from pandas.api import types
 from scipy import sparse
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.labels import name_key, spelling
 from labelnoise.diagnosis.inputs.ballots import (
     Ballots,
     abstention_keys,
@@ -29,14 +30,7 @@ from labelnoise.diagnosis.inputs.vote_columns import (
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.methods.transition.dawid_skene import tally
 from labelnoise.tables.cell_values import numeric_column
-from labelnoise.tables.cells import (
-    MISSING,
-    name_key,
-    name_row,
-    numbers_if_possible,
-    some,
-    spelling,
-)
+from labelnoise.tables.cells import MISSING, name_row, numbers_if_possible, some
 from labelnoise.tables.classes import (
     NO_LABEL,
     check_class_count,

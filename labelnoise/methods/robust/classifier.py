@@ -46,7 +46,8 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
     Args:
         noise: "auto" chooses among "none", "symmetric" (one flip rate) and "class-conditional"
             (a rate for each pair of classes). Give one of those if you know it, or the matrix
-            T[i, j] = P(noisy = j | clean = i), in the order of the sorted labels.
+            `T[i, j]` = P(noisy = j | clean = i), in the order of the sorted labels.
+        random_state: Seeds the folds and the trees.
 
     Attributes:
         classes_: The labels, sorted.
@@ -59,6 +60,14 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         learner_weights_: Each learner's share of the blend.
         ignored_columns_: The columns that were taken for IDs.
         text_columns_: The columns that were read as free text.
+
+    Examples:
+        >>> from sklearn.datasets import make_blobs
+        >>> x, given = make_blobs(200, centers=[[0, 0], [8, 0]], shuffle=False, random_state=0)
+        >>> given[::5] = 1 - given[::5]
+        >>> model = NoiseRobustClassifier(random_state=0).fit(x, given)
+        >>> model.noise_, model.predict([[0, 0], [8, 0]]).tolist()
+        ('symmetric', [0, 1])
     """
 
     # What a pickle from before text columns falls back on.
@@ -71,8 +80,13 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         """Choose a correction and train, from the noisy labels `y` alone.
 
         Args:
+            X: An array, a data frame or a sparse matrix, with a row for each label.
+            y: The labels, of which some may be wrong.
             sample_weight: How much each row counts, relative to the others. A row of weight 0 is
                 left out. Weights add no evidence: doubling all of them changes nothing.
+
+        Returns:
+            The classifier itself.
         """
         self.__dict__.pop("model_", None)
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
@@ -103,7 +117,14 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """P(clean label | x), in the order of `classes_`. Times `transition_`, the noisy one's."""
+        """Give the chance of each clean label. Times `transition_`, it is the noisy label's.
+
+        Args:
+            X: The rows, in the form that `fit` was given.
+
+        Returns:
+            A row of probabilities for each, in the order of `classes_`.
+        """
         check_is_fitted(self, "model_")
         table = as_table(X)
         validate_data(self, table, skip_check_array=True, reset=False)
@@ -111,7 +132,14 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         return np.vstack([self.model_(self._features(batch)) for batch in batches])
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest clean label, as one of `classes_`."""
+        """Give the likeliest clean label.
+
+        Args:
+            X: The rows, in the form that `fit` was given.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 

@@ -8,16 +8,34 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
 from labelnoise.core.arrays import Array, as_array, standardized, warn_if_reordered
+from labelnoise.core.labels import name_key, with_one_spelling
 
 
 class AnyArrayClassifierMixin(ClassifierMixin):
-    """scikit-learn's own `score` cannot read every tensor."""
+    """scikit-learn's own `score` cannot read every tensor, or a class's other spellings."""
+
+    classes_: Array
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict(X)` against `y`."""
+        """Measure the accuracy of `predict(X)` against `y`.
+
+        Args:
+            X: The rows, in the form that `fit` was given.
+            y: A label for each row.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The share of the rows whose label is the predicted one.
+        """
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
         weights = None if sample_weight is None else as_array(sample_weight)
-        return float(super().score(X, as_array(y), weights))
+        labels = as_array(y)
+        if isinstance(self.classes_[0], str) and labels.ndim == 1 and labels.dtype.kind in "OU":
+            known = set(self.classes_)
+            names = {name_key(name): name for name in known}
+            spelt = [each if each in known else names.get(name_key(each), each) for each in labels]
+            labels = np.array(spelt, dtype=object)
+        return float(super().score(X, labels, weights))
 
 
 def index_labels(y: Any) -> tuple[Array, Array]:
@@ -36,7 +54,7 @@ def index_labels(y: Any) -> tuple[Array, Array]:
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError("y contains infinity, but a label must be finite. Drop those rows.")
     try:
-        classes, index = np.unique(labels, return_inverse=True)
+        classes, index = np.unique(with_one_spelling(labels), return_inverse=True)
     except TypeError as error:
         kinds = sorted({type(label).__name__ for label in labels})
         raise ValueError(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
     clean_shares,
@@ -97,7 +98,7 @@ def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> No
         low.clip(0, T),
         high.clip(T, 1),
         prior,
-        (rate, float(np.clip(least, 0, rate)), float(np.clip(greatest, rate, 1))),
+        Interval.around(rate, float(least), float(greatest)),
         unidentified=tuple(k for k, each in enumerate(anchor_sets) if not each.informative),
         nested=bool(nested),
     )

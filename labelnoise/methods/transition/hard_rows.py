@@ -54,14 +54,16 @@ def allow_for_hard_rows(
     T, prior = (row_shares(joint), joint.sum(axis=1)) if weight else (flips.T, flips.prior)
 
     disputed = float(share_limits(1 - disputes.trace() / len(labels), len(labels))[1])
-    learned = max(disputed - flips.rate[0], 0)
+    learned = max(disputed - flips.rate.estimate, 0)
     most = min(disputed + learned, max(1 - 1 / classes, disputed))
     shares = row_shares(disputes)
     errors = np.maximum(2 * shares - flips.T, shares) * (1 - np.eye(classes))
     errors /= errors.sum(axis=1, keepdims=True).clip(min=1)
     worst = errors + np.diag(1 - errors.sum(axis=1))
-    moved = replace(flips, T=T, prior=prior, rate=(noise_rate(T, prior), *flips.rate[1:]))
-    return widened(moved, flips.rate[1], most, worst, disputes.sum(axis=1))
+    moved = replace(
+        flips, T=T, prior=prior, rate=replace(flips.rate, estimate=noise_rate(T, prior))
+    )
+    return widened(moved, flips.rate.low, most, worst, disputes.sum(axis=1))
 
 
 def _strength(value: float, none: float, full: float) -> float:

@@ -1,12 +1,13 @@
 """An estimate of T with its intervals, whichever estimator made it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 
 ALPHA = 0.05
 """The chance that an interval misses."""
@@ -21,7 +22,6 @@ class NoiseEstimate:
     """T, the clean classes' shares, and the share of wrong labels, with 95% limits.
 
     Attributes:
-        rate: The estimate, the lower limit and the upper limit.
         unidentified: Classes about whose row the data say next to nothing.
         nested: Whether what looks like noise may as well be one class lying inside another.
     """
@@ -30,7 +30,7 @@ class NoiseEstimate:
     low: Array
     high: Array
     prior: Array
-    rate: tuple[float, float, float]
+    rate: Interval
     unidentified: tuple[int, ...] = ()
     nested: bool = False
 
@@ -83,14 +83,14 @@ def widened(
     noise: NoiseEstimate, least: float, most: float, worst: Array, class_sizes: Array
 ) -> NoiseEstimate:
     """`noise` with limits that also hold these rates, and a `worst` T counted on so many rows."""
-    rate, low, high = noise.rate
+    rate, low, high = astuple(noise.rate)
     worst_low, worst_high = share_limits(worst, class_sizes[:, None])
     best = at_rate(noise.T, noise.prior, min(least, low, rate))
     return replace(
         noise,
         low=np.min([noise.low, noise.T, best, worst_low], axis=0).clip(0, 1),
         high=np.max([noise.high, noise.T, best, worst_high], axis=0).clip(0, 1),
-        rate=(rate, min(least, low, rate), max(most, high, rate)),
+        rate=Interval.around(rate, min(least, low), max(most, high)),
     )
 
 
@@ -122,5 +122,16 @@ def bootstrap(
         np.minimum(low, T),
         np.maximum(high, T),
         prior,
-        (rate, min(float(least), rate), max(float(most), rate)),
+        Interval.around(rate, float(least), float(most)),
     )
+
+
+def embedded(noise: NoiseEstimate, occurs: Array) -> NoiseEstimate:
+    """An estimate for the classes that occur, placed among all the classes."""
+    T, low, high = np.tile(np.eye(len(occurs)), (3, 1, 1))
+    block = np.ix_(occurs, occurs)
+    T[block], low[block], high[block] = noise.T, noise.low, noise.high
+    prior = np.zeros(len(occurs))
+    prior[occurs] = noise.prior
+    unidentified = tuple(np.flatnonzero(occurs)[list(noise.unidentified)].tolist())
+    return replace(noise, T=T, low=low, high=high, prior=prior, unidentified=unidentified)

@@ -1,12 +1,10 @@
-"""The estimators of T that a diagnosis can use, and what each assumes."""
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+"""The noise in several votes for each item, with its limits."""
 
 import numpy as np
 from scipy import sparse
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 from labelnoise.methods.transition.dawid_skene import (
     VoteModel,
     dawid_skene,
@@ -17,46 +15,16 @@ from labelnoise.methods.transition.dawid_skene import (
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
     bootstrap,
-    clean_shares,
     noise_rate,
     share_limits,
     widened,
 )
-from labelnoise.methods.transition.published import (
-    anchor_points,
-    confident_joint,
-    dual_t,
-    row_shares,
+from labelnoise.methods.transition.published import row_shares
+
+ASSUMPTION = (
+    "The lower limit holds if each item has one right class. The upper limit holds if on every "
+    "item the right class is the likeliest vote."
 )
-
-DEFAULT_METHOD = "anchor-sets"
-
-_BY_CLASS = "A label's chance of being wrong depends only on the clean class"
-ASSUMPTIONS = {
-    "anchor-sets": "The lower limit holds if class overlap fades out among the rows that look most "
-    "like a class. The upper limit holds if the model has learned no more wrong labels than it "
-    "disputes on hard rows.",
-    "anchor-points": f"{_BY_CLASS}, each class has unmistakable rows, and the probabilities are "
-    "calibrated for the noisy label.",
-    "confident-joint": f"{_BY_CLASS}, and a confident prediction is always the clean class.",
-    "dual-t": f"{_BY_CLASS}, each class has unmistakable rows, and the predicted class says all "
-    "that the features do about the label.",
-    "neighbours": f"{_BY_CLASS}, and a row shares its clean class with its two nearest neighbours.",
-    "dawid-skene": "The lower limit holds if each item has one right class. The upper limit holds "
-    "if on every item the right class is the likeliest vote.",
-}
-
-PUBLISHED: dict[str, Callable[[Array, Array], Array]] = {
-    "anchor-points": lambda probabilities, labels: anchor_points(probabilities),
-    "confident-joint": lambda probabilities, labels: row_shares(
-        confident_joint(probabilities, labels)
-    ),
-    "dual-t": dual_t,
-}
-"""The estimators that take probabilities and labels and give T alone."""
-
-PREDICTION_METHODS = (DEFAULT_METHOD, *PUBLISHED)
-TABLE_METHODS = (*PREDICTION_METHODS, "neighbours")
 
 _FEWEST_TRIPLES = 20
 _VOTE_RESAMPLES = 50
@@ -64,42 +32,9 @@ _VOTE_RESAMPLES = 50
 _MAX_RESAMPLED_CELLS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Bound:
-    """Limits on the noise rate from plain counting. `reason` gives them with their condition."""
-
-    low: float
-    high: float
-    reason: str
-
-
-def check_method(method: str, choices: tuple[str, ...]) -> None:
-    if method not in choices:
-        raise ValueError(f"The method is {method!r}, but it must be one of {', '.join(choices)}.")
-
-
-def fit_published(method: str, probabilities: Array, labels: Array) -> tuple[Array, Array]:
-    """T, and the clean classes' shares."""
-    T = PUBLISHED[method](probabilities, labels)
-    return T, clean_shares(T, np.bincount(labels, minlength=len(T)) / len(labels))
-
-
-def disagreement_bound(probabilities: Array, labels: Array) -> Bound:
-    """No model that never saw a label can agree with it more often than the clean class does."""
-    differs = float(np.mean(probabilities.argmax(axis=1) != labels))
-    reason = (
-        f"The model differs from {differs:.1%} of the labels. All of that may be overlap. The "
-        "noise is no more only if the right label is the likeliest on every row, which fails "
-        "where people err systematically."
-    )
-    return Bound(0.0, float(share_limits(differs, len(labels))[1]), reason)
-
-
-def dissent_bound(counts: sparse.csr_array) -> Bound:
+def dissent(counts: sparse.csr_array) -> float:
     """An item has one right class, so at least the votes outside its plurality are wrong."""
-    dissent = 1 - counts.max(axis=1).sum() / counts.sum()
-    reason = f"{dissent:.1%} of the votes differ from their item's commonest, and all may be wrong."
-    return Bound(float(dissent), 1.0, reason)
+    return float(1 - counts.max(axis=1).sum() / counts.sum())
 
 
 def estimate_from_votes(
@@ -139,21 +74,10 @@ def allow_for_shared_errors(independent: NoiseEstimate, counts: sparse.csr_array
     most = float(share_limits(differ, votes.sum() ** 2 / (votes**2).sum())[1])
     partners = sparse.diags_array(1 / (votes - 1)) @ several
     pairs = (several.T @ partners).toarray() - np.diag(partners.sum(axis=0))
-    least = independent.rate[1] if independent.unidentified else dissent_bound(counts).low
+    least = independent.rate.low if independent.unidentified else dissent(counts)
     return widened(
         independent, least, most, row_shares(pairs.clip(min=0)), len(votes) * independent.prior
     )
-
-
-def embedded(noise: NoiseEstimate, occurs: Array) -> NoiseEstimate:
-    """An estimate for the classes that occur, placed among all the classes."""
-    T, low, high = np.tile(np.eye(len(occurs)), (3, 1, 1))
-    block = np.ix_(occurs, occurs)
-    T[block], low[block], high[block] = noise.T, noise.low, noise.high
-    prior = np.zeros(len(occurs))
-    prior[occurs] = noise.prior
-    unidentified = tuple(np.flatnonzero(occurs)[list(noise.unidentified)].tolist())
-    return replace(noise, T=T, low=low, high=high, prior=prior, unidentified=unidentified)
 
 
 def _pair_disagreements(counts: sparse.csr_array) -> Array:
@@ -179,7 +103,7 @@ def _by_items(model: VoteModel, items: int) -> NoiseEstimate:
     # Rounded so that most of the many entries share their limits.
     low, high = share_limits(model.T.round(3), np.ceil(items * model.prior[:, None]))
     limits = np.minimum(low, model.T), np.maximum(high, model.T)
-    return NoiseEstimate(model.T, *limits, model.prior, (rate, least, most))
+    return NoiseEstimate(model.T, *limits, model.prior, Interval(rate, least, most))
 
 
 def _from_pairs(counts: sparse.csr_array, model: VoteModel) -> NoiseEstimate:
@@ -192,6 +116,6 @@ def _from_pairs(counts: sparse.csr_array, model: VoteModel) -> NoiseEstimate:
         np.zeros_like(model.T),
         np.ones_like(model.T),
         model.prior,
-        (rate, min(float(least) / 2, rate), max(float(most), rate)),
+        Interval.around(rate, float(least) / 2, float(most)),
         unidentified=tuple(range(len(model.T))),
     )
