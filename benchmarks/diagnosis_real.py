@@ -1,10 +1,12 @@
 """`diagnose` on labels that people made, beside cleanlab, majority vote and crowd-kit.
 
-Run it directly for the full tables. diagnosis_cases.py lists the data. CIFAR-10N's single labels
+Run it directly for the full tables, with a number to draw fewer than 200 checked samples a set.
+diagnosis_cases.py lists the data. CIFAR-10N's single labels
 are reduced to its first 5,000 images, whose features take about four minutes on one core the first
 time, and are then cached. In a checked sample, the gold labels play the person who checks.
 """
 
+import sys
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
@@ -220,7 +222,7 @@ def summarize(
             "With checks, widest interval", widths.max(), "× a simple sample's", at_most=1
         )
     if len(labels):
-        ratio = labels["T"].mean() / labels["cleanlab's T"].mean()
+        ratio = labels["T"].mean() / labels["cleanlab's T"][labels["T"].notna()].mean()
         yield Measurement(
             "Error in T, people's labels", ratio, "× as large", at_most=1, peer="cleanlab"
         )
@@ -244,7 +246,7 @@ def measure() -> Iterator[Measurement]:
 
 
 if __name__ == "__main__":
-    tables = run_all(draws=200)
+    tables = run_all(draws=int(sys.argv[1]) if sys.argv[1:] else 200)
     for scores in tables:
         print(scores.round(2).to_string(), end="\n\n")
     for each in summarize(*tables):

@@ -38,13 +38,17 @@ def score(
     found = diagnose_predictions(probabilities, labels)
     theirs = estimate_py_and_noise_matrices_from_probabilities(labels, probabilities)[1].T
     estimates = {name: estimator(probabilities, labels) for name, estimator in PUBLISHED.items()}
-    estimates |= {DEFAULT_ESTIMATOR: found.transition, "cleanlab": theirs}
+    # A diagnosis withholds a T that is not identifiable, but training would still use it.
+    ours = registry.ESTIMATORS[DEFAULT_ESTIMATOR](
+        registry.Evidence(probabilities, labels, np.random.default_rng(0))
+    )
+    estimates |= {DEFAULT_ESTIMATOR: ours.T, "cleanlab": theirs}
     rate = 1 - T.diagonal()[clean].mean()
     accuracy, clean_ece = found.model.clean_accuracy, found.model.clean_ece
     inside = (found.transition_low <= T + 1e-9) & (found.transition_high >= T - 1e-9)
     return {name: error(estimates[name], T) for name in ESTIMATORS} | {
         "true rate": 100 * rate,
-        "estimate": 100 * found.noise_rate.estimate,
+        "estimate": 100 * ours.rate.estimate,
         "low": 100 * found.noise_rate.low,
         "high": 100 * found.noise_rate.high,
         "bound high": 100 * found.bound.high,

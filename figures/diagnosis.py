@@ -17,7 +17,7 @@ from labelnoise.core.plots import (
     panels,
 )
 from labelnoise.diagnosis.result import Diagnosis
-from labelnoise.diagnosis.result_parts import ModelScores, NextLabel
+from labelnoise.diagnosis.result_parts import Correction, ModelScores, NextLabel
 
 _MOST_NAMED = 30
 _MOST_ANNOTATED = 12
@@ -26,20 +26,21 @@ _LONGEST_NAME = 18
 
 
 def diagnosis_plots(results: Diagnosis) -> dict[str, list[Plot]]:
-    correction = results.correction
-    return {
-        "noise": [
-            _transition(results),
-            *([_rank_curves(results)] if results.rank_curves else []),
-        ],
+    known = not np.isnan(results.transition).all()
+    plots = {
+        "noise": [_transition(results) if known else _limits(results)],
         "annotators": [_annotators(results)] if results.annotators else [],
-        "correction": [
-            *([_wrong_t(results)] if correction.wrong_t else []),
-            *([_gain_and_loss(results)] if any(correction.gain + correction.loss) else []),
-        ],
+        "correction": [],
         "model": [_reliability(results.model)] if results.model else [],
-        "next": [_more_labels(results.next_label)],
+        "next": [_more_labels(results.next_label)] if results.next_label else [],
     }
+    if results.rank_curves:
+        plots["noise"].append(_rank_curves(results))
+    if (correction := results.correction) and correction.wrong_t:
+        plots["correction"].append(_wrong_t(correction))
+    if correction and (correction.gain + correction.loss).any():
+        plots["correction"].append(_gain_and_loss(results, correction))
+    return plots
 
 
 def _short_names(results: Diagnosis) -> list[str]:
@@ -121,6 +122,20 @@ def _transition(results: Diagnosis) -> Plot:
     return Plot("transition", figure, caption + _key(results, shown))
 
 
+def _limits(results: Diagnosis) -> Plot:
+    assert results.transition_low is not None
+    assert results.transition_high is not None
+    ends = (results.transition_high, results.transition_low)
+    least, most = (100 - 100 * end.diagonal() for end in ends)
+    shown = np.sort(np.argsort(-most, kind="stable")[:_MOST_NAMED])
+    figure, ((axes,),) = panels(1, 1, 1.3 + 0.25 * len(shown))
+    axes.barh(range(len(shown)), (most - least)[shown], 0.5, least[shown], color=SKY)
+    axes.set_yticks(range(len(shown)), _names(results, shown))
+    axes.set(xlabel="Wrong labels (%)", xlim=(0, 100), ylim=(len(shown) - 0.5, -0.5))
+    caption = "Each class's share of wrong labels may lie anywhere in its bar."
+    return Plot("transition", figure, caption + _key(results, shown))
+
+
 def _rank_curves(results: Diagnosis) -> Plot:
     curves = results.rank_curves
     columns = len(curves) if len(curves) <= 5 else -(-len(curves) // -(-len(curves) // 5))
@@ -146,7 +161,7 @@ def _rank_curves(results: Diagnosis) -> Plot:
             color=VERMILION,
             linestyle="--",
             linewidth=1,
-            label="Estimated noise",
+            label=None if np.isnan(results.transition[k, k]) else "Estimated noise",
         )
         axes.set(title=_names(results, [k])[0], xlim=(0, edges[-1]), ylim=(-3, 103))
     for axes in grid.flat[len(curves) :]:
@@ -182,8 +197,10 @@ def _annotators(results: Diagnosis) -> Plot:
     by_votes.plot(votes, rate, "o", color=BLUE, markersize=3)
     by_votes.set(xlabel="Votes cast", xlim=(0, 1.05 * max(votes)))
     for axes in (ranked, by_votes):
-        crowd = 100 * results.noise_rate.estimate
-        axes.axhline(crowd, color=VERMILION, linestyle="--", linewidth=1, label="All votes")
+        crowd = 100 * results.noise_rate.low, 100 * results.noise_rate.high
+        axes.axhspan(
+            *crowd, color=VERMILION, alpha=0.12, linewidth=0, label="Interval of all votes"
+        )
     legend_below(figure, 1)
     who = (
         "annotator" if len(busiest) == len(results.annotators) else f"of the {len(busiest)} busiest"
@@ -192,8 +209,8 @@ def _annotators(results: Diagnosis) -> Plot:
     return Plot("annotators", figure, caption)
 
 
-def _wrong_t(results: Diagnosis) -> Plot:
-    points = results.correction.wrong_t
+def _wrong_t(correction: Correction) -> Plot:
+    points = correction.wrong_t
     factors = [point.factor for point in points]
     figure, ((accuracy, ece),) = panels(1, 2, 3)
     accuracies = [100 * point.accuracy for point in points]
@@ -210,8 +227,8 @@ def _wrong_t(results: Diagnosis) -> Plot:
     return Plot("wrong-t", figure, caption)
 
 
-def _gain_and_loss(results: Diagnosis) -> Plot:
-    gain, loss = 100 * np.array([results.correction.gain, results.correction.loss])
+def _gain_and_loss(results: Diagnosis, correction: Correction) -> Plot:
+    gain, loss = 100 * np.array([correction.gain, correction.loss])
     shown = np.sort(np.argsort(-(gain + loss), kind="stable")[:_MOST_NAMED])
     figure, ((axes,),) = panels(1, 1, 1.6 + 0.25 * len(shown))
     axes.barh(range(len(shown)), gain[shown], color=BLUE, label="Wrong labels repaired")

@@ -84,6 +84,12 @@ Missing = Annotated[
         "repeated.",
     ),
 ]
+Group = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="The column that says which rows are about one thing, as a patient."
+    ),
+]
 Sample = Annotated[
     int | None,
     typer.Option(
@@ -138,6 +144,7 @@ def table(
     ],
     label: Label = None,
     labels: Labels = None,
+    group: Group = None,
     missing: Missing = None,
     ignore: Ignore = None,
     keep: Keep = None,
@@ -185,6 +192,7 @@ def table(
         return diagnose_table(
             *data,
             method=method,
+            group=group,
             text=text,
             encoder=encoder,
             keep=keep,
@@ -202,6 +210,7 @@ def predictions(
     file: File,
     label: Label = None,
     labels: Labels = None,
+    group: Group = None,
     missing: Missing = None,
     ignore: Ignore = None,
     keep: Keep = None,
@@ -231,6 +240,7 @@ def predictions(
         return diagnose_predictions(
             *read_labelled(file, labels, ignore, hints, notes),
             method=method,
+            group=group,
             keep=keep,
             missing=missing or None,
             checked=read_checked(checked, encoding, notes),
@@ -242,7 +252,14 @@ def predictions(
 
 @app.command()
 def votes(
-    file: File,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="CSV, TSV, xlsx, Parquet, JSON, .npy or .npz, or a folder or a zip archive with a "
+            "file for each annotator.",
+        ),
+    ],
     layout: Annotated[
         str, typer.Option(metavar="NAME", help="auto, wide, long or counts.")
     ] = "auto",
@@ -269,11 +286,12 @@ def votes(
 
     The wide layout has a column for each annotator, and counts a column for each class. The long
     layout has a row for each vote, with the columns item, annotator and label. Exports of
-    Mechanical Turk, Label Studio and Snorkel are read as they come.
+    Mechanical Turk, Label Studio, doccano, Argilla and Snorkel are read as they come.
     """
     from labelnoise.cli.diagnosis_inputs import heading, read_checked, without_ignored
     from labelnoise.diagnosis.votes import diagnose_votes
-    from labelnoise.tables.files import Hints, read_table
+    from labelnoise.tables.folders import read_votes
+    from labelnoise.tables.hints import Hints
 
     def work(notes: list[str], _: Progress) -> "Diagnosis":
         counted = layout == "counts" or (layout == "auto" and decimal is not None)
@@ -285,13 +303,13 @@ def votes(
             encoding=encoding,
             keep=keep or (),
         )
-        cast = read_table(file, hints, notes)
+        cast = read_votes(file, hints, notes)
         return diagnose_votes(
             without_ignored(cast, ignore),
             layout=layout,
             item=heading(cast, item),
             annotator=heading(cast, annotator),
-            label=heading(cast, label),
+            label=heading(cast, label) if label and label.lstrip("-").isdigit() else label,
             gold=heading(cast, gold),
             abstain=abstain or None,
             keep=keep,
@@ -320,7 +338,7 @@ def _run(
     notes: list[str] = []
     with progress_bars() as progress:
         diagnosis = work(notes, progress)
-        origin = {"file": file.absolute().name, "seed": seed} | provenance()
+        origin: dict[str, Any] = {"file": file.absolute().name, "seed": seed} | provenance()
         diagnosis = replace(diagnosis, notes=notes + diagnosis.notes, **origin)
         to_check = None if sample is None else diagnosis.to_check(sample, seed)
         to_check = to_check if to_check is not None and len(to_check) else None

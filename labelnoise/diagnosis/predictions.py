@@ -16,15 +16,19 @@ from labelnoise.diagnosis.answers.suspects import (
     given_the_label,
     list_labels,
     list_suspects,
+    with_benefit_of_the_doubt,
     without_zeros,
 )
 from labelnoise.diagnosis.checks.reading import interpret_checked
 from labelnoise.diagnosis.checks.sample import Sampler
 from labelnoise.diagnosis.checks.settling import checked_mean, settle
+from labelnoise.diagnosis.inputs.groups import group_column, group_rows
 from labelnoise.diagnosis.inputs.probabilities import LabelledProbabilities, interpret_predictions
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.result_parts import RankCurve
 from labelnoise.diagnosis.rows import Rows
+from labelnoise.methods.tabular.groups import SHARED, Groups, likeness
+from labelnoise.methods.tabular.out_of_sample import OutOfSample
 from labelnoise.methods.transition.anchor_sets import (
     AnchorSet,
 )
@@ -60,6 +64,7 @@ def diagnose_predictions(
     label: Any,
     *,
     method: str = DEFAULT_ESTIMATOR,
+    group: Any = None,
     keep: Any = None,
     missing: Any = None,
     checked: Any = None,
@@ -72,6 +77,8 @@ def diagnose_predictions(
             saw these rows' labels. Columns are matched with classes by name, or else by order.
         label: The given labels, or the name of the column that holds them.
         method: "anchor-sets", "anchor-points", "confident-joint" or "dual-t".
+        group: What each row is about, such as a patient, as a column's name or a value a row. The
+            intervals allow for it. Giving it says that no model saw the group of a row it judged.
         keep: A column, or a list of them, to take as it is and never for an ID. For the labels
             ("label", if they are an array), it makes every spelling a class of its own.
         missing: A value, or a list of them, that means no label. "" turns off the guess that marks
@@ -96,10 +103,13 @@ def diagnose_predictions(
     check_estimator(method)
     notes: list[str] = []
     check_same_order(probabilities, label)
+    check_same_order(probabilities, group, "group")
     table = checked_frame(probabilities, "probabilities")
     headings = [str(name) for name, dtype in table.dtypes.items() if dtype.kind == "f"]
     known = set(map(name_key, without_shared_words(headings)))
-    data = split_labels(table, label, notes, known, keep=keep, missing=missing)
+    data = split_labels(
+        table, label, notes, known, keep=keep, missing=missing, subject=group_column(group)
+    )
     predictions = interpret_predictions(data, notes)
     if predictions.probabilities.max(axis=1).min() == 1:
         notes.append(
@@ -119,6 +129,15 @@ def diagnose_predictions(
             "The model agrees with every label. If it was trained on these rows, it hides the "
             "noise: give cross-validated probabilities."
         )
+    if groups := group_rows(data, group, None):
+        notes.append(f"{groups}, and the intervals allow for that.")
+        if group is None and likeness(groups.index, data.labels) >= SHARED:
+            in_sample = True
+            notes.append(
+                "A group's rows share their label, so a model that saw some of them hides the "
+                "others' noise, and the upper limit is left open. If your folds kept each group "
+                "together, say so with --group."
+            )
     return diagnose_probabilities(
         "predictions",
         predictions,
@@ -127,6 +146,7 @@ def diagnose_predictions(
         generator(seed),
         notes,
         checked,
+        groups,
         in_sample=in_sample,
     )
 
@@ -139,11 +159,13 @@ def diagnose_probabilities(
     rng: np.random.Generator,
     notes: list[str],
     checked: Any,
+    groups: Groups | None,
     features: Array | None = None,
+    learned: OutOfSample | None = None,
     in_sample: bool = False,
     content: pd.DataFrame | None = None,
 ) -> Diagnosis:
-    """`features` are what the probabilities came from, if they are known.
+    """`features` are what the probabilities were `learned` from, if that was done here.
 
     `content` is what a person needs in order to judge a row, if that is more than its identifiers.
     """
@@ -152,17 +174,17 @@ def diagnose_probabilities(
         predictions.probabilities,
         predictions.labels,
     )
-    seen = Evidence(probabilities, labels, rng, features)
+    seen = Evidence(probabilities, labels, rng, features, groups, learned)
     occurs, flips, default = seen.occurs, seen.flips, ESTIMATORS[DEFAULT_ESTIMATOR](seen)
     rates = {DEFAULT_ESTIMATOR: default.rate.estimate} | {
         name: noise_rate(*with_shares(each.matrix(seen.probabilities, seen.labels), seen.labels))
         for name, each in ESTIMATORS.items()
         if each.matrix
     }
-    cautious = noise = default if method == DEFAULT_ESTIMATOR else ESTIMATORS[method](seen)
-    # No label is changed for errors on hard rows while all the labels may be clean.
-    if noise is default and not (flips.rate.low > 0 or flips.nested):
-        cautious = embedded(flips, occurs)
+    noise = default if method == DEFAULT_ESTIMATOR else ESTIMATORS[method](seen)
+    shown = noise.rate.low > 0
+    # Errors on hard rows are not counted while all the labels may be clean.
+    cautious = noise if shown or flips.nested else embedded(flips, occurs)
     noise = _with_open_limit(noise) if in_sample else noise
 
     sample = rng.permutation(len(labels))[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(classes))]
@@ -171,7 +193,13 @@ def diagnose_probabilities(
     posterior = given_the_label(probabilities, labels, softened, clean)
     counts = sparse.eye_array(len(classes), format="csr")[labels]
     rows = Rows(data.identifiers, classes, labels, counts, posterior, probabilities)
-    predicted, model = probabilities.argmax(axis=1), score_model(probabilities, labels, noise)
+    if groups:
+        shared = likeness(groups.index, labels) >= SHARED
+        rows = replace(rows, groups=groups.index, share_labels=shared)
+    predicted, model = (
+        probabilities.argmax(axis=1),
+        score_model(probabilities, labels, noise, seen.worth),
+    )
 
     checks = None if checked is None else interpret_checked(checked, rows, notes)
     content = data.identifiers if content is None else content
@@ -184,9 +212,13 @@ def diagnose_probabilities(
             accuracy = checked_mean(right.astype(float), rows, checks, model.clean_accuracy)
             model = with_checked_accuracy(model, probabilities, rows, accuracy, noise.rate.high)
     settled = bool(summary and summary.settles)
-    if not settled:
+    if settled:
+        shown = noise.rate.low > 0
+    else:
         notes.extend(_caveats(method, noise, classes))
-    bound = disagreement_bound(probabilities, labels)
+    known = checks.clean != NO_LABEL if checks else np.zeros(len(labels), dtype=bool)
+    rows = rows if shown else with_benefit_of_the_doubt(rows, known)
+    bound = disagreement_bound(probabilities, labels, seen.worth)
     return assemble(
         classes,
         noise,
@@ -195,6 +227,7 @@ def diagnose_probabilities(
         notes,
         eta=clean(probabilities[sample]),
         disputed=0 if settled else 1 - model.given_accuracy,
+        unproven=not shown,
         source=source,
         rows=len(labels),
         method=method,
@@ -207,9 +240,7 @@ def diagnose_probabilities(
         else [],
         model=model,
         checked=summary,
-        suspects=list_suspects(
-            rows, predicted != labels, checks.clean != NO_LABEL if checks else False
-        ),
+        suspects=list_suspects(rows, predicted != labels, known),
         labels=list_labels(rows),
         sampler=sampler,
         text_column=data.text_column,
@@ -248,13 +279,18 @@ def _caveats(method: str, noise: NoiseEstimate, classes: list[str]) -> list[str]
         names = some(repr(classes[k]) for k in noise.unidentified)
         notes.append(
             f"Not identifiable: the row of T for {names}. "
-            "There are too few rows, or the model cannot pick them out. Such a row is shown as "
-            "clean, with an interval that covers what else it may be."
+            "There are too few rows, or the model cannot pick them out. The estimate of the noise "
+            "rate leaves such a class out, and the interval allows for it."
         )
     if noise.nested:
         notes.append(
             "Some class shows next to no noise, so the noise may run one way. A class that lies "
             "inside a broader one looks just the same, so the lower limit is 0."
+        )
+    if noise.ordered:
+        notes.append(
+            "The classes lie in a line, as ratings do. A label that is one step off looks just "
+            "like overlap, so such errors count in the upper limit alone."
         )
     return notes
 

@@ -17,6 +17,7 @@ from labelnoise.diagnosis.result_parts import (
     Bound,
     Checked,
     Correction,
+    Limits,
     ModelScores,
     NextLabel,
     Numbers,
@@ -47,7 +48,8 @@ class Diagnosis:
         source: "table", "predictions", "votes" or "matrix".
         classes: The classes' names, in the order of T's rows and columns.
         rows: How many rows or items were diagnosed.
-        verdict: "noisy", "no_noise_found" or "not_identifiable".
+        verdict: "noisy", "no_noise_found" or "not_identifiable". Under the last, unless checks
+            measured the noise, estimates are NaN and what follows from T is None.
         noise_rate: The share of wrong labels, with its 95% interval. That holds under the
             conditions in `assumption`, or under none if `checked.settles`.
         transition: `T[i, j]` is P(label j | clean class i). A row that is not known is NaN.
@@ -63,7 +65,8 @@ class Diagnosis:
         labels: Every row or item with its `given` label, its `best` one, and `chance_wrong`.
         suspects: The rows to look at first, under their own index, or None for a matrix.
         checked: How the checked rows and gold items were used, if there were any.
-        annotators: Each one's number of votes, error rate and confusion matrix.
+        annotators: Each one's number of votes, error rate and confusion matrix, and under
+            `counts_with`, those who agree with them as copies do.
         answers: Each question, and its answer in plain words.
 
     Examples:
@@ -77,14 +80,14 @@ class Diagnosis:
     classes: list[str]
     rows: int | None
     verdict: Verdict
-    noise_rate: Interval
+    noise_rate: Limits
     transition: Numbers
     transition_low: Numbers | None
     transition_high: Numbers | None
-    class_shares: Numbers
+    class_shares: Numbers | None
     overfitted_map: list[int | None]
-    correction: Correction
-    next_label: NextLabel
+    correction: Correction | None
+    next_label: NextLabel | None
     notes: list[str]
     method: str | None = None
     assumption: str | None = None
@@ -110,7 +113,8 @@ class Diagnosis:
 
     def __post_init__(self) -> None:
         count = len(self.classes)
-        by_class = {*self.transition.shape, len(self.class_shares), len(self.overfitted_map)}
+        by_class = {*self.transition.shape, len(self.overfitted_map)}
+        by_class |= set() if self.class_shares is None else {len(self.class_shares)}
         if count < 2 or by_class != {count} or self.transition.ndim != 2:
             raise ValueError("T or a list by class does not match the classes")
 
@@ -178,8 +182,15 @@ class Diagnosis:
         entries = {name: getattr(self, name) for name in stored}
         # By hand, since `asdict` would copy every entry of thousands of matrices.
         entries["annotators"] = [
-            vars(each) | {"error_rate": vars(each.error_rate)} for each in self.annotators
+            vars(each) | {"error_rate": vars(each.error_rate), "counts_with": each.counts_with}
+            for each in self.annotators
         ]
+        entries["noise_rate"] = _stored_limits(self.noise_rate)
+        if model := self.model:
+            clean = {
+                key: _stored_limits(vars(model)[key]) for key in ("clean_accuracy", "clean_ece")
+            }
+            entries["model"] = vars(model) | clean
         document = as_stored(entries | dict.fromkeys((*_MATRICES, "suspects", "labels")))
         for name in _MATRICES:
             if (matrix := entries[name]) is not None:
@@ -235,6 +246,12 @@ class Diagnosis:
             columns["picture"] = self.pictures
         rows = zip(*columns.values(), strict=True)
         return [Suspect(**dict(zip(columns, row, strict=True))) for row in rows]
+
+
+def _stored_limits(interval: Interval | None) -> Document | None:
+    if interval is None:
+        return None
+    return vars(interval) | ({"estimate": None} if np.isnan(interval.estimate) else {})
 
 
 def _shortened(cell: object) -> str:

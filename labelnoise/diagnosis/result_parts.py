@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import JsonValue, PlainValidator
+from pydantic import BeforeValidator, JsonValue, PlainValidator
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
@@ -18,7 +18,14 @@ def _from_lists(entries: Any) -> Array:
     return np.array([[np.nan] * len(entries) if row is None else row for row in entries], float)
 
 
+def _with_nan(interval: Any) -> Any:
+    withheld = isinstance(interval, dict) and interval.get("estimate", 0) is None
+    return interval | {"estimate": np.nan} if withheld else interval
+
+
 Numbers = Annotated[Array, PlainValidator(_from_lists)]
+Limits = Annotated[Interval, BeforeValidator(_with_nan)]
+"""An interval whose estimate may be withheld. That is NaN in Python, and null in a file."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +55,14 @@ class Annotator:
     """`confusion[i][j]` is the share of their votes on items of class i that went to class j.
 
     A row is None for a class that they hardly met, and so is the matrix if there are too many.
+    `counts_with` names the annotators with whom they count as one.
     """
 
     name: str
     votes: int
     error_rate: Interval
     confusion: list[list[float] | None] | None
+    counts_with: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -122,8 +131,8 @@ class ModelScores:
 
     given_accuracy: float
     given_ece: float
-    clean_accuracy: Interval | None
-    clean_ece: Interval | None
+    clean_accuracy: Limits | None
+    clean_ece: Limits | None
     reliability: list[ReliabilityBin]
 
 

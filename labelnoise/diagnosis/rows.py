@@ -20,6 +20,8 @@ class Rows:
         counts: N x K, how often each was given each label.
         posterior: N x K, the chance of each clean class.
         evidence: N x K, what that came from: a model's probabilities, or the votes' shares.
+        groups: Each one's group, if some belong together.
+        share_labels: Whether one act of labelling served all the rows of a group.
     """
 
     identifiers: pd.DataFrame
@@ -28,6 +30,8 @@ class Rows:
     counts: sparse.csr_array
     posterior: Array
     evidence: Array
+    groups: Array | None = None
+    share_labels: bool = False
 
     def __len__(self) -> int:
         return len(self.given)
@@ -46,6 +50,13 @@ class Rows:
         """The given label, unless another class is likelier."""
         beaten = self.posterior.max(axis=1) > pick(self.posterior, self.given) + 1e-9
         return np.where(beaten, self.posterior.argmax(axis=1), self.given)
+
+    @property
+    def units(self) -> Array:
+        """A number for each act of labelling, which several rows may share."""
+        if self.groups is None or not self.share_labels:
+            return np.arange(len(self))
+        return pd.factorize(self.groups * len(self.classes) + self.given)[0]
 
     def _is_other(self) -> Array:
         return np.arange(len(self.classes)) != self.given[:, None]

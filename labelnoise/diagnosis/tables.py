@@ -19,9 +19,11 @@ from labelnoise.diagnosis.inputs.features import (
     standardized,
     table_features,
 )
+from labelnoise.diagnosis.inputs.groups import group_column, group_rows
 from labelnoise.diagnosis.inputs.probabilities import LabelledProbabilities
 from labelnoise.diagnosis.predictions import diagnose_probabilities
 from labelnoise.diagnosis.result import SUSPECTS_STORED, Diagnosis
+from labelnoise.methods.tabular.groups import Groups
 from labelnoise.methods.tabular.out_of_sample import FOLDS, out_of_sample_probabilities
 from labelnoise.methods.tabular.sparse_tables import as_sparse, is_wide
 from labelnoise.methods.transition.registry import DEFAULT_ESTIMATOR, check_estimator
@@ -37,6 +39,7 @@ def diagnose_table(
     label: Any = None,
     *,
     method: str = DEFAULT_ESTIMATOR,
+    group: Any = None,
     text: Any = None,
     encoder: str | None = None,
     keep: Any = None,
@@ -53,6 +56,9 @@ def diagnose_table(
             subfolder of images for each class.
         label: The given labels, or the name of the column that holds them. A folder needs none.
         method: "anchor-sets", "anchor-points", "confident-joint", "dual-t" or "neighbours".
+        group: What each row is about, such as a patient, as a column's name or a value a row. No
+            row is judged by a model that saw its group. By default, a repeating ID and features
+            that are nearly equal make the groups.
         text: The name of a column of free text, or a list of them, if they are not recognized.
         encoder: A pretrained model, by hub name or folder. Without one, text is encoded by
             TF-IDF and images by facebook/dinov2-small.
@@ -77,17 +83,18 @@ def diagnose_table(
     """
     check_estimator(method, has_features=True)
     notes: list[str] = []
-    rng = generator(seed)
+    rng, guesses = generator(seed), {"keep": keep, "subject": group_column(group)}
 
     def diagnose(data: Labelled, features: Features) -> Diagnosis:
-        return _diagnose(data, features, method, checked, rng, notes, progress)
+        groups = group_rows(data, group, features.dense)
+        return _diagnose(data, features, groups, method, checked, rng, notes, progress)
 
     if isinstance(table, str | PathLike):
         folder = _image_folder(table, label, text)
         from labelnoise.diagnosis.inputs import images
 
         listed = images.read_images(folder, notes)
-        data = split_labels(listed, "label", notes, keep=keep, missing=missing or "")
+        data = split_labels(listed, "label", notes, missing=missing or "", **guesses)
         files, encoder = listed["file"], encoder or images.DEFAULT_ENCODER
         notes.append(f"The images were encoded by {encoder}.")
         found = diagnose(
@@ -98,6 +105,7 @@ def diagnose_table(
     if label is None:
         raise ValueError("label is missing. Give the labels, or the name of their column.")
     check_same_order(table, label)
+    check_same_order(table, group, "group")
     table, label = in_known_form(table), in_known_form(label)
     if sparse.issparse(table) and (types.is_scalar(label) or (text, encoder) != (None, None)):
         raise ValueError(
@@ -107,10 +115,10 @@ def diagnose_table(
     if is_wide(table):
         matrix = as_sparse(table)
         rows = pd.DataFrame(index=range(matrix.shape[0]))
-        data = split_labels(rows, label, notes, keep=keep, missing=missing)
+        data = split_labels(rows, label, notes, missing=missing, **guesses)
         return diagnose(data, sparse_features(matrix[data.table.index.to_numpy()]))
     table = checked_frame(table, "table")
-    data = split_labels(table, label, notes, text=text, keep=keep, missing=missing)
+    data = split_labels(table, label, notes, text=text, missing=missing, **guesses)
     return diagnose(data, table_features(data, encoder, notes, progress))
 
 
@@ -129,6 +137,7 @@ def _image_folder(path: Any, label: Any, text: Any) -> Path:
 def _diagnose(
     data: Labelled,
     features: Features,
+    groups: Groups | None,
     method: str,
     checked: Any,
     rng: np.random.Generator,
@@ -137,12 +146,24 @@ def _diagnose(
 ) -> Diagnosis:
     classes = len(data.classes)
     check_shape(len(data.labels), classes, "The table of rows by classes")
-    probabilities, weights = out_of_sample_probabilities(
-        features.dense, data.labels, classes, rng, progress, features.wide
+    learned = out_of_sample_probabilities(
+        features.dense,
+        data.labels,
+        classes,
+        rng,
+        progress,
+        features.wide,
+        groups.index if groups else None,
     )
-    blend = ", ".join(f"{weight:.0%} {name}" for name, weight in weights.items() if weight >= 0.005)
+    if groups:
+        notes.append(
+            f"{groups}. No row was judged by a model that saw its group, and the intervals allow "
+            "for the groups. --group names others."
+        )
+    weights = learned.weights.items()
+    blend = ", ".join(f"{weight:.0%} {name}" for name, weight in weights if weight >= 0.005)
     notes.append(f"The model is a blend, cross-validated over {FOLDS} folds: {blend}.")
-    predictions = LabelledProbabilities(data.classes, probabilities, data.labels)
+    predictions = LabelledProbabilities(data.classes, learned.probabilities, data.labels)
     return diagnose_probabilities(
         "table",
         predictions,
@@ -151,7 +172,9 @@ def _diagnose(
         rng,
         notes,
         checked,
+        groups,
         features.dense,
+        learned,
         content=_content(data),
     )
 

@@ -1,10 +1,12 @@
 """The diagnosis of several votes for each item."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from labelnoise.core.arrays import Array
 from labelnoise.diagnosis.answers.annotators import describe_annotators
 from labelnoise.diagnosis.answers.assembly import assemble
 from labelnoise.diagnosis.answers.bounds import dissent_bound
@@ -16,13 +18,18 @@ from labelnoise.diagnosis.inputs.vote_columns import NamedColumns
 from labelnoise.diagnosis.inputs.votes import Votes, interpret_votes
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.rows import Rows
+from labelnoise.methods.transition.blocs import Bloc, counted_once, find_blocs
 from labelnoise.methods.transition.dawid_skene import pool, vote_shares, with_known
+from labelnoise.methods.transition.noise_estimates import NoiseEstimate
 from labelnoise.methods.transition.votes import (
     ASSUMPTION,
+    allow_for_gold,
     allow_for_shared_errors,
     estimate_from_votes,
+    overruled_by_gold,
 )
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.tables.cells import some
 from labelnoise.tables.classes import NO_LABEL
 from labelnoise.tables.columns import checked_frame
 
@@ -72,49 +79,91 @@ def diagnose_votes(
     rng = generator(seed)
     named = NamedColumns(item, annotator, label, gold, keep)
     cast = interpret_votes(checked_frame(votes, "votes"), layout, notes, named, abstain)
-    pooled = pool(cast.tally, len(cast.classes))
-    totals = pooled.sum(axis=1)
-    independent, by_model = estimate_from_votes(cast.tally, len(cast.classes), rng, cast.gold)
-    noise = allow_for_shared_errors(independent, pooled)
-    # The model takes votes to be independent, and so is too sure. Averaged with the votes' shares,
-    # it overrules a majority only where it is surer than that majority is large.
-    shares = vote_shares(pooled)
-    consensus = with_known((by_model + shares) / 2, cast.gold)
-    rows = Rows(cast.items, cast.classes, shares.argmax(axis=1), pooled, consensus, shares)
-
-    checks = _gold_and_checked(cast, checked, rows, notes)
-    sampler, summary = Sampler.of(rows, cast.items, checks.sample), None
+    crowd = _consult(cast, cast.gold, rng)
+    checks = _gold_and_checked(cast, checked, crowd.rows, notes)
+    sampler, summary = Sampler.of(crowd.rows, cast.items, checks.sample), None
+    if checked is not None:
+        # The checks judge the annotators as gold does.
+        crowd = _consult(cast, checks.clean, rng)
+    rows, noise, independent = crowd.rows, crowd.noise, crowd.independent
+    notes += crowd.notes
     known = checks.clean != NO_LABEL
     if known.any():
         rows, noise, summary = settle(rows, noise, checks)
     if noise.unidentified:
         notes.append(
             "To identify T takes at least 20 items with three votes, which agree more often than "
-            "by chance. The T shown is one of many that fit, and the noise rate's interval comes "
+            "by chance. Many matrices fit these votes, and the noise rate's interval comes "
             "from how often two votes differ."
         )
-    judged_by = rows.posterior if checks.sample else with_known(by_model, checks.clean)
-    annotators = describe_annotators(cast, judged_by, noise.rate, notes)
+    judged_by = rows.posterior if checks.sample else with_known(crowd.by_model, checks.clean)
+    annotators = describe_annotators(cast, judged_by, rows.counts, noise.rate, crowd.blocs, notes)
     return assemble(
         cast.classes,
         noise,
-        (pooled.sum(axis=0) == 0) & (noise.prior < 1e-9),
+        (rows.counts.sum(axis=0) == 0) & (noise.prior < 1e-9),
         rng,
         notes,
-        labels_a_row=int(np.median(totals)),
+        labels_a_row=int(np.median(rows.counts.sum(axis=1))),
         source="votes",
         rows=len(rows),
         method=_METHOD,
         assumption=ASSUMPTION,
-        bound=dissent_bound(pooled),
+        bound=dissent_bound(rows.counts),
         if_random=None if independent.unidentified else independent.rate,
         checked=summary,
         annotators=annotators,
-        suspects=list_suspects(rows, shares.max(axis=1) <= 2 / 3 + 1e-9, known),
+        suspects=list_suspects(rows, rows.evidence.max(axis=1) <= 2 / 3 + 1e-9, known),
         labels=_by_item(list_labels(rows), cast),
         sampler=sampler,
         text_column=cast.text_column,
     )
+
+
+@dataclass(frozen=True)
+class _Crowd:
+    """What the votes say. `independent` and `by_model` take them to be independent."""
+
+    rows: Rows
+    noise: NoiseEstimate
+    independent: NoiseEstimate
+    by_model: Array
+    blocs: list[Bloc]
+    notes: list[str]
+
+
+def _consult(cast: Votes, gold: Array, rng: np.random.Generator) -> _Crowd:
+    classes, notes = len(cast.classes), []
+    blocs = find_blocs(cast.tally, classes, gold)
+    votes = counted_once(cast.tally, classes, blocs)
+    pooled = pool(votes, classes)
+    if not (pooled.sum(axis=1) > 1).any():
+        blocs, votes, pooled = [], cast.tally, pool(cast.tally, classes)
+    for bloc in blocs:
+        notes.append(
+            f"{some((repr(cast.annotators[each]) for each in bloc), most=20)} agree far beyond "
+            "what the right class explains, as copies do, so they count as one annotator."
+        )
+    if len(blocs) == 2 and votes.shape[1] == 2 * classes:
+        notes.append("One of those sets may only be good annotators. Gold labels would tell which.")
+    independent, by_model = estimate_from_votes(votes, classes, rng, gold)
+    # The model takes votes to be independent, and so is too sure. Averaged with the votes' shares,
+    # it overrules a majority only where it is surer than that majority is large.
+    shares = vote_shares(pooled)
+    consensus = (by_model + shares) / 2
+    if by_gold := overruled_by_gold(votes, classes, gold, consensus, rng):
+        notes.append(
+            "The items whose class is known show that the consensus is often wrong, so those "
+            "items alone decide how far each annotator is trusted."
+        )
+        independent, by_model = by_gold
+        consensus = by_model.copy()
+    elif shares.max(axis=1).min() == 1:
+        notes.append("All the votes agree. If the annotators are copies, that hides their errors.")
+    noise = allow_for_gold(allow_for_shared_errors(independent, pooled), pooled, cast.gold)
+    given = vote_shares(pool(cast.tally, classes)).argmax(axis=1)
+    rows = Rows(cast.items, cast.classes, given, pooled, with_known(consensus, gold), shares)
+    return _Crowd(rows, noise, independent, by_model, blocs, notes)
 
 
 def _gold_and_checked(cast: Votes, checked: Any, rows: Rows, notes: list[str]) -> Checks:

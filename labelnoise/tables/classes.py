@@ -12,12 +12,13 @@ from pandas.api import types
 from labelnoise.core.arrays import Array
 from labelnoise.core.labels import class_name, name_key, spelling, spellings_by_class
 from labelnoise.tables.cells import MISSING, is_number, some
+from labelnoise.tables.nested_cells import NESTED, plain_labels, unpacked
 from labelnoise.theory.transition import MAX_CLASSES
 
 NO_LABEL = -1
 
 _PRINTED_GAPS = ("nan", "NaN", "<NA>", "#N/A", "\\N")
-_LISTED = re.compile(r"""[^,;|+/&\[\]{}()'"]+""")
+_LISTED = re.compile(r"""[^,;|#+/&\[\]{}()'"]+""")
 _FIRST_WORD = re.compile(r"^([^\W_]+[ _:.=(\[-]+|[^\W\d_]+(?=\d+$))")
 _LAST_WORD = re.compile(r"([ _.(\[-]+[^\W_]+[)\]]?|[)\]])$")
 
@@ -35,13 +36,11 @@ def index_labels(
     unless their key is in `known`. Spellings that differ only in case, spacing or a final full stop
     are one class. `as_typed` turns off both guesses.
     """
-    try:
-        codes, distinct = pd.factorize(values)
-    except TypeError:
-        raise ValueError(
-            "Some rows have a list of several labels, but each must have one name or number. "
-            "Diagnose one label at a time, as a column of yes and no."
-        ) from None
+    if not as_typed:
+        values = plain_labels(values)
+    elif values.dtype == object:
+        values = values.map(lambda cell: str(unpacked(cell)) if isinstance(cell, NESTED) else cell)
+    codes, distinct = pd.factorize(values)
     if len(distinct) > 20 * MAX_CLASSES:
         check_class_count(distinct)
     key_of = spelling if as_typed else name_key
@@ -106,12 +105,10 @@ def _refuse_several_labels(sizes: dict[str, int]) -> None:
     """A label such as "refund,billing", whose parts are labels too, is no class of its own."""
     parts = {name: frozenset(map(name_key, _LISTED.findall(name))) - {""} for name in sizes}
     alone = set().union(*(each for each in parts.values() if len(each) == 1))
-    lists = [
-        name for name, each in parts.items() if len(each) > 1 and each - {"choices", ":"} <= alone
-    ]
+    lists = [name for name, each in parts.items() if len(each) > 1 and each <= alone]
     lists = [name for name in lists if not re.fullmatch(r"\d+,[05]0?", name)]
     # One class may well be called "bug/crash", beside "bug" and "crash".
-    plain = len(lists) > 1 or any(re.search("[,;|]", name) for name in lists)
+    plain = len(lists) > 1 or any(re.search("[,;|#]", name) for name in lists)
     if plain and (rows := sum(sizes[name] for name in lists)) > max(2, sum(sizes.values()) / 100):
         raise ValueError(
             f"{rows:,} rows have several labels, as in {some(map(repr, lists), most=3)}, but each "

@@ -13,7 +13,12 @@ from scipy import sparse
 
 from labelnoise.core.arrays import Array, as_frame, as_series, is_reordered, standardized
 from labelnoise.core.labels import name_key
-from labelnoise.methods.tabular.identifiers import is_id_heading, may_head_names, names_rows
+from labelnoise.methods.tabular.identifiers import (
+    ROWS_TO_JUDGE,
+    is_id_heading,
+    may_head_names,
+    names_rows,
+)
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.tables.cell_values import as_numbers, as_seconds
 from labelnoise.tables.cells import is_code, name_row, some
@@ -29,6 +34,8 @@ class Labelled:
 
     Free text tells rows apart, so it is among the identifiers, at the positions `texts`.
     `kept` has the headings of the columns that the user wants taken as they are.
+    `has_label` marks these rows among the input's, and `subject` is the position among the
+    identifiers of the column that the user named for the groups.
     """
 
     table: pd.DataFrame
@@ -36,7 +43,9 @@ class Labelled:
     classes: list[str]
     labels: Array
     texts: list[int]
-    kept: Collection[Any] = ()
+    kept: Collection[Any]
+    has_label: Array
+    subject: int | None
 
     @property
     def text_column(self) -> str | None:
@@ -63,12 +72,15 @@ def split_labels(
     text: Any = None,
     keep: Any = None,
     missing: Any = None,
+    subject: Any = None,
 ) -> Labelled:
     """`label` is a column of `table`, or the labels themselves. `text` names columns of text.
 
     No guess is made about the columns in `keep`. `missing` is as `index_labels` takes it.
+    The column `subject` is an identifier, whatever it holds.
     """
     text, keep = find_headings(table, text), listed(keep)
+    subjects = find_headings(table, subject)
     if types.is_scalar(label := standardized(label)):
         position, kept = find_column(table, label), find_headings(table, keep)
         values, table = table.iloc[:, position], without_columns(table, [position])
@@ -79,10 +91,13 @@ def split_labels(
         kept, as_typed = find_headings(table, others), len(others) < len(keep)
     classes, labels = index_labels(values, notes, known, missing, as_typed)
     check_class_count(classes)
-    if (gaps := np.flatnonzero(labels == NO_LABEL)).size:
+    if subjects and subjects[0] not in table:
+        raise ValueError(f"{subject!r} holds the labels, so it cannot name the groups too.")
+    has_label = labels != NO_LABEL
+    if (gaps := np.flatnonzero(~has_label)).size:
         where = some((name_row(table.index, i) for i in gaps[:10]), len(gaps), most=10)
         notes.append(f"Left out because the label is missing: {where}.")
-        table, labels = table[labels != NO_LABEL], labels[labels != NO_LABEL]
+        table, labels = table[has_label], labels[has_label]
     if len(labels) < MIN_ROWS:
         raise ValueError(
             f"{len(labels)} rows have a label, but an estimate needs at least {MIN_ROWS}."
@@ -95,9 +110,13 @@ def split_labels(
     in_blocks = int(np.count_nonzero(np.diff(labels))) < 2 * len(classes)
     texts, naming = [], []
     for i, (name, column) in enumerate(table.items()):
-        if name in text or (name not in kept and is_free_text(column)):
+        if name in text or (name not in (*kept, *subjects) and is_free_text(column)):
             texts.append(i)
-        if i in texts or (name not in kept and is_identifier(column, in_blocks)):
+        if (
+            i in texts
+            or name in subjects
+            or (name not in kept and is_identifier(column, in_blocks))
+        ):
             naming.append(i)
     return Labelled(
         without_columns(table, naming),
@@ -106,6 +125,8 @@ def split_labels(
         labels,
         [naming.index(i) for i in texts],
         kept,
+        has_label,
+        list(table.columns[naming]).index(subjects[0]) if subjects else None,
     )
 
 
@@ -180,8 +201,8 @@ def is_identifier(column: pd.Series, sorted_by_label: bool = False) -> bool:
         return bool(coded or words.mean() >= 0.5) and names_rows(values)
     values = values.astype(np.int64) if values.dtype.kind == "f" else values
     if sorted_by_label and values.is_monotonic_increasing:
-        return names_rows(values)
-    return names_rows(values) and float(values.max()) - float(values.min()) < 2 * len(values)
+        return len(values) >= ROWS_TO_JUDGE and values.is_unique
+    return names_rows(values)
 
 
 def _as_label_column(labels: Any, table: pd.DataFrame) -> pd.Series:
@@ -198,10 +219,10 @@ def _as_label_column(labels: Any, table: pd.DataFrame) -> pd.Series:
     return column
 
 
-def check_same_order(table: Any, label: Any) -> None:
+def check_same_order(table: Any, label: Any, name: str = "label") -> None:
     """Either the index or the position may be what the user meant, so neither is assumed."""
     if is_reordered(table, label):
         raise ValueError(
-            "label has the table's index, but in another order. To match the rows by index, pass "
-            "label.loc[table.index]. To match them by position, pass label.to_numpy()."
+            f"{name} has the table's index, but in another order. To match the rows by index, pass "
+            f"{name}.loc[table.index]. To match them by position, pass {name}.to_numpy()."
         )

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from labelnoise.tables.limits import check_shape
+from labelnoise.tables.nested_cells import labels_in
 
 
 def is_export(document: Any) -> bool:
@@ -21,7 +22,10 @@ def is_export(document: Any) -> bool:
 
 
 def annotations_frame(tasks: list[dict[str, Any]], notes: list[str]) -> pd.DataFrame:
-    """The columns are id, annotator, the task's data, and one for each question with choices."""
+    """The columns are id, annotator, the task's data, and one for each question with choices.
+
+    `ground_truth` is true for an annotation that was marked as the right one.
+    """
     records, skipped = [], 0
     for number, task in enumerate(tasks, 1):
         name = task.get("id", number)
@@ -38,7 +42,8 @@ def annotations_frame(tasks: list[dict[str, Any]], notes: list[str]) -> pd.DataF
             names = {"id": name, "annotator": who}
             # An imported `label` or `id` among the data must not pass for the annotators' own.
             shown = {f"data.{key}": cell for key, cell in data.items()}
-            records.append(names | shown | answers)
+            flag = {"ground_truth": True} if annotation.get("ground_truth") is True else {}
+            records.append(names | shown | answers | flag)
     if not records:
         raise ValueError(
             "it is a Label Studio export, but no annotation in it holds a choice or a rating. "
@@ -56,7 +61,8 @@ def _answers(annotation: dict[str, Any], task: Any) -> dict[str, Any]:
     answers = {}
     for result in annotation.get("result") or ():
         value, question = result.get("value", {}), result.get("from_name", "label")
-        choices = value.get("choices", [value["rating"]] if "rating" in value else [])
+        kind = next((key for key in ("choices", "taxonomy", "rating") if key in value), None)
+        choices = labels_in({kind: value[kind]}) if kind else []
         if len(choices) > 1 or (choices and question in answers):
             raise ValueError(
                 f"an annotation of task {task} gives {question!r} several labels, but each item "

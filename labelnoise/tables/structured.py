@@ -1,5 +1,6 @@
 """Files that know their own shape: JSON, numpy arrays and Parquet."""
 
+import json
 import math
 import re
 import zipfile
@@ -12,8 +13,10 @@ from scipy import sparse
 
 from labelnoise.core.labels import name_key
 from labelnoise.storage.text import parse_json
+from labelnoise.tables.argilla import holds_responses
 from labelnoise.tables.cells import some
 from labelnoise.tables.limits import MAX_FILE_BYTES, check_shape, check_unpacked
+from labelnoise.tables.nested_cells import NESTED, unpacked
 
 _CLASS_KEYS = ("classes", "class_names", "columns", "names", "labels")
 _MATRIX_KEYS = ("transition", "t", "matrix", "transition_matrix", "counts", "data", "values")
@@ -160,14 +163,30 @@ def _named_arrays_frame(arrays: dict[str, np.ndarray], square: bool) -> pd.DataF
 
 
 def spread_lists(frame: pd.DataFrame, labels: set[int]) -> pd.DataFrame:
-    """A column whose cells are lists becomes a column for each position, unless it holds labels."""
-    nested, blocks = list | np.ndarray | dict, []
+    """A column whose cells are lists becomes a column for each position, unless it holds labels.
+
+    Lists of responses stay whole too, and so do lists that mostly hold one entry.
+    """
+    blocks = []
     for i, (name, column) in enumerate(frame.items()):
-        if i not in labels and isinstance(next(iter(column.dropna()), None), nested):
-            cells = [cell if isinstance(cell, nested) else [] for cell in column]
-            column = pd.DataFrame(cells, frame.index).add_prefix(f"{name}_")
+        nested = isinstance(next(iter(column.dropna()), None), NESTED)
+        if nested and i not in labels and not holds_responses(column):
+            cells = [cell if isinstance(cell, NESTED) else [] for cell in column]
+            lengths = np.array([len(cell) + isinstance(cell, dict) for cell in cells])
+            if (lengths > 1).sum() <= (lengths == 1).sum():
+                column = column.map(_as_one_cell)
+            else:
+                column = pd.DataFrame(cells, frame.index).add_prefix(f"{name}_")
         blocks.append(column)
     return pd.concat(blocks, axis=1)
+
+
+def _as_one_cell(cell: Any) -> Any:
+    if not isinstance(cell := unpacked(cell), list):
+        return cell
+    if len(cell) == 1 and not isinstance(cell[0], NESTED):
+        return cell[0]
+    return json.dumps(cell, default=str, ensure_ascii=False) if cell else None
 
 
 def _index_as_column(frame: pd.DataFrame) -> pd.DataFrame:

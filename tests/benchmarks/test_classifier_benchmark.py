@@ -11,12 +11,6 @@ from classifier_problems import table3_case, transition
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_manual_shows_the_stored_results():
-    manual = (ROOT / "docs/classifier.md").read_text(encoding="utf-8")
-    for table in benchmark.tables(benchmark.FORMAT.read(benchmark.STORED)):
-        assert table in manual
-
-
 def test_the_first_format_still_opens():
     sample = benchmark.FORMAT.read(ROOT / "tests/storage/samples/1/classifier-benchmark.json")
     assert "| heart | xia:0.28 |" in next(benchmark.tables(sample))

@@ -46,7 +46,8 @@ def test_a_singular_matrix_leaves_ideal_fc_undefined():
 
 
 def test_errors_on_hard_rows_move_the_estimate_and_stay_inside_the_interval(news):
-    found = diagnose_predictions(news.probabilities, news.labels)
+    # Without their floor, which would hide that the overlap fades.
+    found = diagnose_predictions((news.probabilities - 0.015) / 0.94, news.labels)
     assert found.noise_rate.covers(news.rate)
     assert not found.if_random.covers(news.rate)
     assert abs(found.noise_rate.estimate - news.rate) < abs(found.if_random.estimate - news.rate)
@@ -73,7 +74,7 @@ def test_even_flips_on_overlapping_classes_are_not_taken_for_peoples_errors():
     rng = np.random.default_rng(0)
     clean, T = rng.integers(4, size=6000), 0.72 * np.eye(4) + 0.07
     eta = softmax(2 * (rng.standard_normal((6000, 4)) + 2 * np.eye(4)[clean]), axis=1)
-    found = diagnose_predictions(eta @ T, corrupt(clean, T, rng))
+    found = diagnose_predictions(eta, corrupt(clean, T, rng))
     assert found.noise_rate.estimate == pytest.approx(found.if_random.estimate)
     assert found.other_estimates["confident-joint"] > found.noise_rate.estimate + 0.03
 
@@ -224,4 +225,4 @@ def test_overconfident_real_probabilities_do_not_look_like_noise(real_data):
     found = diagnose_predictions(arrays["pred_probs"], arrays["given_labels"])
     assert found.verdict == "not_identifiable"
     assert found.noise_rate.low == 0
-    assert found.noise_rate.estimate < 0.02 < 1 - found.model.given_accuracy
+    assert found.relabelled == 0

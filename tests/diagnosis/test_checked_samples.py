@@ -84,7 +84,7 @@ def test_the_sample_is_seeded_blank_and_leans_toward_doubtful_rows(found):
 def test_checks_find_the_errors_that_the_model_learned(news, found, settled):
     wrong, T = news.systematic != news.clean, confusion_rates(news.clean, news.systematic, 4)
     assert settled.noise_rate.covers(wrong.mean())
-    assert not settled.noise_rate.covers(found.if_random.estimate)
+    assert settled.noise_rate.low > found.noise_rate.low
     assert np.mean((settled.transition_low <= T) & (settled.transition_high >= T)) > 0.85
     assert np.abs(settled.transition - T).sum() < np.abs(found.transition - T).sum()
     assert settled.model.clean_accuracy.covers(np.mean(news.learned.argmax(axis=1) == news.clean))
@@ -123,7 +123,7 @@ def test_chosen_rows_are_fixed_and_do_not_move_the_rate(news, found, sample, set
     chosen = filled(found.suspects[:150], news.clean)
     alone, beside = again(news, chosen), again(news, pd.concat([sample, chosen]))
     assert not alone.checked.settles
-    assert alone.noise_rate.estimate == found.noise_rate.estimate
+    assert alone["noise_rate"]["estimate"] == found["noise_rate"]["estimate"]
     assert beside.noise_rate == settled.noise_rate
     for each in (alone, beside):
         assert (each.labels["best"][chosen.index].astype(int) == chosen["correct_label"]).all()
@@ -157,7 +157,7 @@ def test_filling_in_only_the_wrong_labels_is_no_sample(news, found, sample):
     answers = sample["correct_label"]
     only_wrong = sample.assign(correct_label=answers.where(answers != sample["given"].astype(int)))
     result = again(news, only_wrong)
-    assert result.noise_rate.estimate == found.noise_rate.estimate
+    assert result["noise_rate"]["estimate"] == found["noise_rate"]["estimate"]
     assert "where the given label is right, too" in " ".join(result.notes)
 
 

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 import labelnoise as ln
 from labelnoise.auditing.inputs import find_noise
+from labelnoise.methods.tabular.out_of_sample import OutOfSample
 
 
 def in_pandas(array, convert=lambda values: values):
@@ -76,7 +77,8 @@ def table_of(*arguments):
     """With a quick model in place of the blend, which takes most of the time."""
 
     def probabilities(features, *_):
-        return softmax(features, axis=1), {}
+        chances = softmax(features, axis=1)
+        return OutOfSample(chances, {}, chances, None)
 
     with mock.patch("labelnoise.diagnosis.tables.out_of_sample_probabilities", probabilities):
         return ln.diagnose_table(*arguments).labels["chance_wrong"]

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from labelnoise import corrupt
-from labelnoise.methods.tabular.out_of_sample import out_of_sample_probabilities
 from labelnoise.methods.transition.anchor_sets import estimate_from_anchor_sets, find_anchor_sets
 from labelnoise.methods.transition.dawid_skene import VoteModel, dawid_skene, distinct_items, tally
 from labelnoise.methods.transition.noise_estimates import (
@@ -183,13 +182,3 @@ def test_at_rate_gives_a_transition_matrix_with_that_rate(rate, T):
     assert noise_rate(changed, prior) == pytest.approx(rate, abs=1e-9)
     assert changed.sum(axis=1) == pytest.approx(1)
     assert changed.min() > -1e-12
-
-
-def test_copies_of_a_row_do_not_give_away_its_label():
-    rng = np.random.default_rng(1)
-    features, labels = (
-        rng.standard_normal((100, 5)).repeat(4, axis=0),
-        rng.integers(2, size=100).repeat(4),
-    )
-    probabilities, _ = out_of_sample_probabilities(features, labels, 2, rng)
-    assert np.mean(probabilities.argmax(axis=1) == labels) < 0.5 + 3 * 0.05

@@ -85,7 +85,8 @@ def test_id_columns_change_nothing_even_when_they_give_the_label_away():
 @pytest.mark.parametrize(
     ("name", "values", "is_id"),
     [
-        ("n", np.random.default_rng(0).permutation(1000)[:200], True),
+        ("n", np.random.default_rng(0).permutation(300)[:200], True),
+        ("price", np.random.default_rng(0).permutation(1000)[:200], False),
         ("patientId", np.arange(200) // 2, True),
         ("id", [3, 1, 2], True),
         ("email", [f"{n}@example.com" for n in range(50)], True),

@@ -9,7 +9,7 @@ from labelnoise.methods.transition.noise_estimates import share_limits
 from labelnoise.methods.transition.votes import dissent
 
 
-def disagreement_bound(probabilities: Array, labels: Array) -> Bound:
+def disagreement_bound(probabilities: Array, labels: Array, worth: float) -> Bound:
     """No model that never saw a label can agree with it more often than the clean class does."""
     differs = float(np.mean(probabilities.argmax(axis=1) != labels))
     reason = (
@@ -17,7 +17,7 @@ def disagreement_bound(probabilities: Array, labels: Array) -> Bound:
         "noise is no more only if the right label is the likeliest on every row, which fails "
         "where people err systematically."
     )
-    return Bound(0.0, float(share_limits(differs, len(labels))[1]), reason)
+    return Bound(0.0, float(share_limits(differs, worth * len(labels))[1]), reason)
 
 
 def dissent_bound(counts: sparse.csr_array) -> Bound:

@@ -20,7 +20,9 @@ from labelnoise.theory.probability import pick
 _LARGEST_WEIGHT = 100
 
 
-def score_model(probabilities: Array, labels: Array, noise: NoiseEstimate) -> ModelScores:
+def score_model(
+    probabilities: Array, labels: Array, noise: NoiseEstimate, worth: float
+) -> ModelScores:
     """The intervals allow for the rows' sampling error, and for the noise rate's interval.
 
     Wrong labels beyond those that the model disputes are ones that it has learned. They count as
@@ -48,11 +50,12 @@ def score_model(probabilities: Array, labels: Array, noise: NoiseEstimate) -> Mo
         learned = most - flipped
         extremes = [credit(at_rate(noise.T, noise.prior, rate)) for rate in (least, flipped)]
         z = normal_quantile(ALPHA)
-        margin = z * credits.std() / rows**0.5 + z**2 / 2 / rows
+        margin = z * credits.std() / (worth * rows) ** 0.5 + z**2 / 2 / (worth * rows)
         others = [1.0 if each is None else each.mean() for each in extremes]
         clean_accuracy = _interval(credits.mean(), others, margin, margin, fall=learned)
         # Chance adds to every bin's absolute error, so the estimate runs high by about this floor.
         variances = np.bincount(bins, (credits - _by_bin(bins, credits)[bins]) ** 2) + 1 / BINS
+        variances /= worth
         floor, margin = (
             np.sqrt(2 / np.pi * variances).sum() / rows,
             z * variances.sum() ** 0.5 / rows,

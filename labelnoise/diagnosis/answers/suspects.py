@@ -1,5 +1,7 @@
 """The rows whose labels are likeliest to be wrong, and the best label for every row."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -32,13 +34,24 @@ def given_the_label(probabilities: Array, labels: Array, T: Array, clean: CleanP
     return posterior
 
 
-def list_suspects(rows: Rows, disputed: Array, checked: Array | bool) -> pd.DataFrame:
+def with_benefit_of_the_doubt(rows: Rows, checked: Array) -> Rows:
+    """While nothing shows that any label is wrong, the odds are even that all of them are right.
+
+    So no label changes unless it was `checked`, and the rows keep their order of doubt.
+    """
+    posterior = rows.posterior / 2
+    posterior[np.arange(len(rows)), rows.given] += 0.5
+    posterior[checked] = rows.posterior[checked]
+    return replace(rows, posterior=posterior)
+
+
+def list_suspects(rows: Rows, disputed: Array, checked: Array) -> pd.DataFrame:
     """The `disputed` rows, and any other that is more likely wrong than right, likeliest first.
 
     A row that has been `checked` is no longer a suspect.
     """
     chances = rows.chance_wrong
-    listed = np.flatnonzero((disputed | (chances > 0.5)) & np.logical_not(checked))
+    listed = np.flatnonzero((disputed | (chances > 0.5)) & ~checked)
     listed = listed[np.argsort(-chances[listed].round(12), kind="stable")]
     names = np.array(rows.classes, dtype=object)
     return with_identifiers(

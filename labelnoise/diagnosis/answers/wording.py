@@ -6,7 +6,7 @@ import numpy as np
 
 from labelnoise.core.intervals import Interval
 from labelnoise.diagnosis.result import Diagnosis
-from labelnoise.diagnosis.result_parts import Checked
+from labelnoise.diagnosis.result_parts import Checked, Correction
 from labelnoise.tables.cells import some
 
 # Half a point of accuracy, or of a decision threshold, is not worth acting on.
@@ -14,6 +14,12 @@ _NEGLIGIBLE = 0.005
 _CHECKED_FIRST = 100
 _FIRST_SAMPLE = 200
 _FEWEST_VOTES_JUDGED = 20
+
+_UNSEEN = (
+    "Without checked rows, errors that follow a pattern in the data cannot be seen. Labels from "
+    "rules or from a model are easy to predict however wrong they are, so far more of those may be "
+    "wrong than this says."
+)
 
 
 def answers(diagnosis: Diagnosis) -> dict[str, str]:
@@ -33,10 +39,10 @@ def _settled_by(diagnosis: Diagnosis) -> Checked | None:
 
 
 def _may_be_far_too_low(diagnosis: Diagnosis) -> bool:
-    """Whether a quarter more labels than estimated, and two points more, may be wrong."""
+    """Whether there is no estimate, or a quarter more and two points more may be wrong."""
     rate = diagnosis.noise_rate.estimate
     unchecked = diagnosis.source != "matrix" and not _settled_by(diagnosis)
-    return unchecked and _most_wrong(diagnosis) > max(1.25 * rate, rate + 4 * _NEGLIGIBLE)
+    return unchecked and not _most_wrong(diagnosis) <= max(1.25 * rate, rate + 4 * _NEGLIGIBLE)
 
 
 def _most_wrong(diagnosis: Diagnosis) -> float:
@@ -79,6 +85,9 @@ def _measured_noise(diagnosis: Diagnosis, checked: Checked, things: str) -> Iter
 
 def _estimated_noise(diagnosis: Diagnosis, things: str) -> Iterator[str]:
     rate, model = diagnosis.noise_rate, diagnosis.model
+    yield (
+        _UNSEEN if model else "Without checked items, errors that most votes share cannot be seen."
+    )
     if diagnosis.verdict == "noisy":
         yield f"About {rate.estimate:.1%} of the {things} are wrong (interval {_span(rate)})."
     elif diagnosis.verdict == "no_noise_found":
@@ -123,6 +132,11 @@ def _changes(diagnosis: Diagnosis) -> Iterator[str]:
         f"The best label differs from the {given} in {diagnosis.relabelled:,} of "
         f"{len(diagnosis.labels):,} {unit}."
     )
+    if diagnosis.model and diagnosis.verdict != "noisy":
+        yield (
+            "No unchecked label was changed, since the data do not show that any is wrong. So "
+            "chance_wrong allows even odds that none is, and only ranks the rows."
+        )
     if chances := diagnosis.suspects.iloc[:_CHECKED_FIRST, -1].tolist():
         listed = f"{len(diagnosis.suspects):,} are listed as suspects"
         if diagnosis.verdict == "noisy":
@@ -141,6 +155,8 @@ def _annotators(diagnosis: Diagnosis) -> Iterator[str]:
         f"Of {len(diagnosis.annotators):,}, the {len(judged):,} with {_FEWEST_VOTES_JUDGED} votes "
         f"or more get about {min(rates):.0%} to {max(rates):.0%} wrong."
     )
+    if copiers := [repr(each.name) for each in diagnosis.annotators if each.counts_with]:
+        yield f"These agree with others as copies do, and each set counts once: {some(copiers)}."
     if worst.error_rate.low > diagnosis.noise_rate.estimate:
         yield (
             f"The surest to be worse than the crowd is {worst.name!r}: "
@@ -150,7 +166,7 @@ def _annotators(diagnosis: Diagnosis) -> Iterator[str]:
 
 def _correction(diagnosis: Diagnosis) -> Iterator[str]:
     correction, classes = diagnosis.correction, diagnosis.classes
-    if diagnosis.verdict != "noisy":
+    if diagnosis.verdict != "noisy" or correction is None:
         yield "There is no evidence for it, since " + (
             "no noise was found." if diagnosis.verdict == "no_noise_found" else "T is not known."
         )
@@ -190,11 +206,11 @@ def _correction(diagnosis: Diagnosis) -> Iterator[str]:
                 f"Misjudging the noise by half would cost {lost}, "
                 f"and leave an ECE of up to {max(each.ece for each in misjudged):.3f}."
             )
-    yield from _memorization(diagnosis)
+    yield from _memorization(diagnosis, correction)
 
 
-def _memorization(diagnosis: Diagnosis) -> Iterator[str]:
-    memorized, classes = diagnosis.correction.overfitted, diagnosis.classes
+def _memorization(diagnosis: Diagnosis, correction: Correction) -> Iterator[str]:
+    memorized, classes = correction.overfitted, diagnosis.classes
     moved = [
         f"{classes[label]!r} as {classes[k]!r}"
         for label, k in enumerate(diagnosis.overfitted_map)
@@ -253,9 +269,9 @@ def _next(diagnosis: Diagnosis) -> Iterator[str]:
 
 def _more_data(diagnosis: Diagnosis) -> Iterator[str]:
     step = diagnosis.next_label
-    now = step.labels_now
-    if diagnosis.verdict == "not_identifiable":
+    if step is None or diagnosis.verdict == "not_identifiable":
         return
+    now = step.labels_now
     if diagnosis.verdict == "no_noise_found" or step.break_even is None:
         yield "For a better model, get more rows. Another label for each would add next to nothing."
         return

@@ -61,11 +61,12 @@ class Sampler:
     given: Array
     strata: Sample
     checked: Sample
+    groups: Array | None = None
 
     @classmethod
     def of(cls, rows: Rows, content: pd.DataFrame, checked: Sample) -> Self:
         given = np.array(rows.classes, dtype=object)[rows.given]
-        return cls(content, given, _stratify(rows), checked)
+        return cls(content, given, _stratify(rows), checked, rows.groups)
 
     def draw(self, count: Any, rng: np.random.Generator) -> pd.DataFrame:
         fewest = 1 if self.checked else FEWEST_CHECKS
@@ -85,10 +86,12 @@ class Sampler:
             for ranks, positions in self.strata.items()
         ]
         done = np.array([len(self.checked.get(ranks, ())) for ranks in self.strata])
-        sizes = _shares(int(count), done, np.array(list(map(len, left))))
+        groups = np.arange(len(self.given)) if self.groups is None else self.groups
+        distinct = np.array([len(np.unique(groups[positions])) for positions in left])
+        sizes = _shares(int(count), done, np.array(list(map(len, left))), distinct)
         drawn, tags, places = [], [], []
         for ranks, positions, size in zip(self.strata, left, sizes, strict=True):
-            chosen = rng.choice(positions, size, replace=False).tolist()
+            chosen = self._choose(positions, size, rng).tolist()
             drawn += chosen
             tags += [ranks.tag(position) for position in chosen]
             # Spread evenly down the file, so that whoever stops early has a smaller good sample.
@@ -105,21 +108,38 @@ class Sampler:
             columns = {POSITION: rows} | columns
         return with_identifiers(self.content.iloc[rows], **columns)
 
+    def _choose(self, positions: Array, size: int, rng: np.random.Generator) -> Array:
+        """All rows are equally likely, but even steps through the groups seldom hit one twice."""
+        if self.groups is None or not size:
+            return rng.choice(positions, size, replace=False)
+        positions, places = rng.permutation(positions), rng.permutation(self.groups.max() + 1)
+        by_group = positions[np.argsort(places[self.groups[positions]], kind="stable")]
+        steps = (np.arange(size) + rng.random()) * len(positions) / size
+        return rng.permutation(by_group[steps.astype(int)])
+
 
 def _stratify(rows: Rows) -> Sample:
     """Strata with equal sums of standard deviations, for which equal draws are best (Neyman)."""
     raw = 1 - pick(rows.evidence, rows.given)
-    doubt = ((1 - _RAW_SHARE) * rows.chance_wrong + _RAW_SHARE * raw).round(9)
-    order = np.argsort(-doubt, kind="stable")
+    doubt = (1 - _RAW_SHARE) * rows.chance_wrong + _RAW_SHARE * raw
+    units = rows.units
+    doubt = (np.bincount(units, doubt) / np.bincount(units))[units].round(9)
+    order = np.lexsort((units, -doubt))
     chances = ((1 - _EVEN_SHARE) * doubt[order] + _EVEN_SHARE * doubt.mean()).clip(1e-6, 1 - 1e-6)
     totals = np.cumsum(np.sqrt(chances * (1 - chances)))
     inner = np.searchsorted(totals, totals[-1] * np.arange(1, _STRATA) / _STRATA)
+    starts = np.flatnonzero(np.diff(units[order], prepend=-1))
+    inner = starts[np.searchsorted(starts, inner, side="right") - 1]
     cuts = np.unique(np.r_[0, inner, len(rows)]).tolist()
     return {Ranks(start, stop, len(rows)): order[start:stop] for start, stop in pairwise(cuts)}
 
 
-def _shares(count: int, done: Array, left: Array) -> Array:
-    """How many to draw from each stratum, to level their totals as far as their sizes allow."""
+def _shares(count: int, done: Array, left: Array, groups: Array) -> Array:
+    """How many to draw from each stratum, to level their totals as far as their sizes allow.
+
+    None gives more rows than it has `groups` while another still can.
+    """
     strata = np.repeat(np.arange(len(left)), left.clip(max=min(count, left.max())))
-    levels = np.arange(len(strata)) - np.searchsorted(strata, strata) + done[strata]
+    turns = np.arange(len(strata)) - np.searchsorted(strata, strata)
+    levels = turns + done[strata] + (turns >= groups[strata]) * (count + done.max())
     return np.bincount(strata[np.argsort(levels, kind="stable")[:count]], minlength=len(left))

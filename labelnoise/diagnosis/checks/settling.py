@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
@@ -35,7 +36,7 @@ def settle(rows: Rows, noise: NoiseEstimate, checks: Checks) -> tuple[Rows, Nois
         if checks.sample
         else rows.posterior.copy()
     )
-    rows = replace(rows, posterior=with_known(posterior, checks.clean))
+    rows = replace(rows, posterior=with_known(posterior, _by_unit(rows, checks.clean)))
     settles = bool(checks.sample) or bool(known.all())
 
     votes = rows.counts.sum(axis=1)
@@ -86,6 +87,13 @@ def checked_mean(values: Array, rows: Rows, checks: Checks, unchecked: Interval 
         found = Interval(estimate, base + moved.low, base + moved.high)
     low, high = np.clip([found.low, found.high], floor, ceiling)
     return Interval.around(np.clip(found.estimate, low, high), low, high)
+
+
+def _by_unit(rows: Rows, clean: Array) -> Array:
+    """A check also holds for the rows that share its row's label, unless their checks differ."""
+    answers = pd.Series(clean).where(clean != NO_LABEL).groupby(rows.units)
+    least, most = answers.transform("min"), answers.transform("max")
+    return np.where(least == most, least, clean).astype(int)
 
 
 def _positions(sample: Sample) -> Array:

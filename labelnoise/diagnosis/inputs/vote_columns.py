@@ -1,13 +1,15 @@
 """Which columns of a table of votes hold the item, the annotator, the label and the gold label."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
 import pandas as pd
 
 from labelnoise.core.labels import name_key
+from labelnoise.methods.tabular.groups import likeness
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.tables.cells import some
 from labelnoise.tables.columns import find_column, find_headings, is_identifier
@@ -20,13 +22,15 @@ _HEADINGS = {
     "item": rf"({_ITEM})([ _]?id)?|id",
     "annotator": rf"({PERSON})([ _]?(id|name))?",
     "label": r"label|vote|answer|class|response|annotation|rating|category",
-    "gold": r"(gold(en)?|(ground[ _]?)?truth)([ _]?(label|class|answer))?|true[ _]?(label|class)",
+    "gold": r"(input\.|data\.)?((gold(en)?|(ground[ _]?)?truth)([ _]?(label|class|answer))?"
+    r"|true[ _]?(label|class))",
 }
 # What Label Studio and Mechanical Turk record about each vote.
 _BOOKKEEPING = re.compile(
     r"annotation_id|(cre|upd)ated_at|lead_time|assignment\w+|\w+time(inseconds)?|approve|reject"
     r"|\w+approvalrate|requesterfeedback"
 )
+_REMARKS = re.compile(r"(.*[ ._])?(comments?|feedback|notes?|remarks?|reason|confidence)")
 _SHOWN = re.compile(r"(input|data)\..*|text|image|audio|url")
 
 
@@ -60,7 +64,28 @@ def find_roles(table: pd.DataFrame, named: NamedColumns) -> Roles:
         # Among several, as with `category` and `answer`, the votes are told by what they hold.
         if role not in roles and found and (role != "label" or len(found) == 1):
             roles[role] = min(found, key=lambda i: keys[i] == "id")
+    if "item" not in roles and "annotator" in roles:
+        # Without an ID, an item is known by what the annotators were shown.
+        shown = [
+            i for i, key in enumerate(keys) if _SHOWN.fullmatch(key) and i not in roles.values()
+        ]
+        cells = table.iloc[:, shown].astype(str).set_axis(shown, axis=1)
+        if shown and cells.nunique().max() == len(cells.drop_duplicates()):
+            roles["item"] = int(cells.nunique().idxmax())
     return roles
+
+
+def with_named_question(table: pd.DataFrame, named: NamedColumns) -> NamedColumns:
+    """`label` may name a question that has become several columns, or has a longer heading."""
+    keys, wanted = list(map(name_key, table.columns)), name_key(named.label)
+    if named.label is None or wanted in keys:
+        return named
+    starts = (wanted.removesuffix(".taskanswers") + ".", f"answer.{wanted}.")
+    parts = [i for i, key in enumerate(keys) if f"{key}.".startswith(starts)]
+    item = find_roles(table, replace(named, label=None)).get("item")
+    if not parts or item is None:
+        return named
+    return replace(named, label=table.columns[_answer_column(table, item, parts)])
 
 
 def is_long(table: pd.DataFrame, roles: Roles, named: NamedColumns) -> bool:
@@ -157,15 +182,27 @@ def _answer_column(table: pd.DataFrame, item: int, free: list[int]) -> int:
     found = [i for i in free if re.fullmatch(rf"answer\..*|{_HEADINGS['label']}", keys[i])] or [
         i for i in free if not _BOOKKEEPING.fullmatch(keys[i]) and not _SHOWN.fullmatch(keys[i])
     ]
-    if len(found) > 1:
-        by_item = (
-            table.iloc[:, found]
-            .set_axis(found, axis=1)
-            .groupby(pd.factorize(table.iloc[:, item])[0])
+    found = [i for i in found if not _REMARKS.fullmatch(keys[i])]
+    items = pd.factorize(table.iloc[:, item])[0] + 1
+    cells = {i: table.iloc[:, i].map(str, na_action="ignore").replace("", None) for i in found}
+    tests: tuple[Callable[[int], Any], ...] = (
+        lambda i: not is_free_text(cells[i]),
+        lambda i: (cells[i].groupby(items).nunique() > 1).any(),
+        # A form's other fields are often left empty, and people do not agree on them.
+        lambda i: not keys[i].startswith("answer.") or cells[i].notna().mean() > 0.8,
+        lambda i: (
+            not keys[i].startswith("answer.")
+            or likeness(items, pd.factorize(cells[i])[0] + 1) > 0.1
+        ),
+    )
+    for test in tests:
+        found = list(filter(test, found)) or found
+    if not found:
+        raise ValueError(
+            f"No column seems to hold the votes, among {some(map(repr, table.columns), most=12)}. "
+            "Export them too, or name their column with --label."
         )
-        varies = (by_item.nunique() > 1).any()
-        found = [i for i in found if varies[i] and not is_free_text(table.iloc[:, i])] or found
-    if len(found) != 1:
-        names = some((repr(table.columns[i]) for i in found or free), most=12)
+    if len(found) > 1:
+        names = some((repr(table.columns[i]) for i in found), most=12)
         raise ValueError(f"The votes may be in any of {names}. Name their column with --label.")
     return found[0]

@@ -26,9 +26,12 @@ from labelnoise.diagnosis.inputs.vote_columns import (
     is_long,
     long_roles,
     names_items,
+    with_named_question,
 )
 from labelnoise.methods.tabular.text import is_free_text
 from labelnoise.methods.transition.dawid_skene import tally
+from labelnoise.tables.answer_columns import as_flags, with_a_column_for_each_question
+from labelnoise.tables.argilla import responses_frame
 from labelnoise.tables.cell_values import numeric_column
 from labelnoise.tables.cells import MISSING, name_row, numbers_if_possible, some
 from labelnoise.tables.classes import (
@@ -42,6 +45,7 @@ from labelnoise.tables.classes import (
 )
 from labelnoise.tables.columns import find_headings, has_numbered_columns, without_columns
 from labelnoise.tables.limits import check_shape
+from labelnoise.tables.nested_cells import plain_labels
 
 LAYOUTS = {
     "wide": "a row an item and a column an annotator",
@@ -85,16 +89,22 @@ def interpret_votes(
             f"The {layout} layout has no column of annotators or of labels. Leave out --annotator "
             "and --label, or use --layout long."
         )
-    roles, first_note = find_roles(table, named), len(notes)
+    first_note = len(notes)
+    if (responses := responses_frame(table, notes)) is not None:
+        table = responses
+    table = with_a_column_for_each_question(table, notes)
+    named = with_named_question(table, named)
+    roles = find_roles(table, named)
     kept = find_headings(table, named.keep)
     if layout == "long" or (layout == "auto" and is_long(table, roles, named)):
         layout, roles = "long", long_roles(table, roles, named, notes)
         table = table if "AssignmentStatus" in kept else _without_rejected(table, notes)
         as_typed = table.columns[roles["label"]] in kept
-        votes, item_of_row = _from_long(table, roles, abstain, as_typed, notes)
+        table, is_vote = _with_flagged_gold(table, roles, notes)
+        votes, item_of_row = _from_long(table, roles, is_vote, abstain, as_typed, notes)
     else:
         items, cells = _split_items(table, roles, named, kept, notes)
-        layout = _wide_or_counts(cells) if layout == "auto" else layout
+        layout = _wide_or_counts(cells, abstain) if layout == "auto" else layout
         as_typed = all(name in kept for name in cells)
         votes = (
             _from_wide(cells, items, abstain, as_typed, notes)
@@ -161,8 +171,30 @@ def _without_rejected(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return table[~rejected]
 
 
+def _with_flagged_gold(
+    table: pd.DataFrame, roles: Roles, notes: list[str]
+) -> tuple[pd.DataFrame, Array]:
+    """Label Studio's `ground_truth` marks the rows whose label is gold. Also gives the others."""
+    flags = as_flags(table.iloc[:, roles["gold"]]) if "gold" in roles else None
+    if flags is not None:
+        labels, items = table.iloc[:, roles["label"]], pd.factorize(table.iloc[:, roles["item"]])[0]
+        # Where the classes are true and false, a gold label is the same in all of an item's rows.
+        varies = (flags.groupby(items).nunique() > 1).any()
+        if as_flags(labels) is None or (varies and flags.name == "ground_truth"):
+            table = table.copy()
+            table.isetitem(roles["gold"], labels.astype(object).where(flags))
+            notes.append(f"{flags.sum():,} rows are marked as the ground truth, and are no votes.")
+            return table, ~flags.to_numpy()
+    return table, np.ones(len(table), dtype=bool)
+
+
 def _from_long(
-    table: pd.DataFrame, roles: Roles, abstain: Any, as_typed: bool, notes: list[str]
+    table: pd.DataFrame,
+    roles: Roles,
+    is_vote: Array,
+    abstain: Any,
+    as_typed: bool,
+    notes: list[str],
 ) -> tuple[Votes, Array]:
     """The votes, and the item of each row, or -1."""
     classes, labels = index_labels(
@@ -179,7 +211,7 @@ def _from_long(
             table.iloc[:, roles["annotator"]], use_na_sentinel=False
         )
     check_class_count(classes)
-    ballots = Ballots(items, annotators, labels, classes).only(counted)
+    ballots = Ballots(items, annotators, labels, classes).only(counted & is_vote)
     ballots = without_abstentions(ballots, [*listed(abstain), ""] if as_typed else abstain, notes)
     if len(distinct):
         ballots = without_repeats(ballots, np.asarray(distinct.notna()), notes)
@@ -190,7 +222,11 @@ def _from_long(
     return _tallied(ballots, names, table.iloc[first_rows, shown]), items
 
 
-def _wide_or_counts(table: pd.DataFrame) -> str:
+def _wide_or_counts(table: pd.DataFrame, abstain: Any) -> str:
+    # Among counts, an abstention would be a column's heading.
+    marks = abstention_keys(abstain) - {"", *map(name_key, table.columns)}
+    if marks and marks & set(map(name_key, set(map(str, table.to_numpy().ravel())))):
+        return "wide"
     columns = [
         column if types.is_numeric_dtype(column) else numbers_if_possible(column)
         for _, column in table.items()
@@ -281,7 +317,7 @@ def _with_gold(
     votes: Votes, column: pd.Series, item_of_row: Array, abstain: Any, notes: list[str]
 ) -> Votes:
     """An item's gold label may stand in any of its rows."""
-    names, codes = index_labels(column, notes, missing="", as_typed=True)
+    names, codes = index_labels(plain_labels(column), notes, missing="", as_typed=True)
     found = list(map(class_finder(votes.classes), names))
     # Snorkel marks an item without a gold label as it marks an abstention.
     gaps = {*MISSING, *abstention_keys(abstain), "-1"}

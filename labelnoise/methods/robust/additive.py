@@ -56,7 +56,7 @@ def _single_effects(task: Task, design: Array, log_prior: Array) -> Array:
     counts = rows.sum(axis=0)
     effects = np.zeros((EFFECTS, *sizes.shape), dtype=np.float32)
     fitted = np.zeros((EFFECTS, *rows.shape), dtype=np.float32)
-    row_weights = task.weights[:, None].astype(np.float32).clip(min=1e-30)
+    row_weights = task.evidence[:, None].astype(np.float32).clip(min=1e-30)
 
     def squared_errors() -> Array:
         # The residuals carry their rows' weights, which squaring would count twice.

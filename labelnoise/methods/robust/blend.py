@@ -135,9 +135,9 @@ class BlendPosterior:
         clean = softmax(logits, axis=0)
         joint = (clean + 1e-12) * T[:, task.labels] + 1e-300
         noisy = joint.sum(axis=0)
-        gain = float(((np.log(noisy) - self.log_frequencies[task.labels]) * task.weights).sum())
-        origins = joint / noisy * task.weights
-        residuals = origins - clean * task.weights
+        gain = float(((np.log(noisy) - self.log_frequencies[task.labels]) * task.evidence).sum())
+        origins = joint / noisy * task.evidence
+        residuals = origins - clean * task.evidence
         pulls = sharpness * np.tensordot(self.scores, residuals, 2)
 
         log_prior, gradient = self._prior(sharpness, log_weights, intercepts)

@@ -1,5 +1,6 @@
 """The scikit-learn face of the ensemble: users' tables and labels in, and their labels out."""
 
+from collections.abc import Collection
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,23 +11,30 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from labelnoise.core.arrays import Array, as_array, standardized, warn_if_reordered
-from labelnoise.methods.arguments import as_generator, check_choice, draw_seed
-from labelnoise.methods.robust.ensemble import AUTO, fit_ensemble
-from labelnoise.methods.robust.explanation import explain
-from labelnoise.methods.robust.noise_models import NOISE_MODELS
-from labelnoise.methods.robust.task import Task
+from labelnoise.methods.arguments import as_generator, check_choice
+from labelnoise.methods.robust.ensemble import AUTO, EnsembleFit, fit_ensemble
+from labelnoise.methods.robust.explanation import FAINT_SIGNAL, MEMORIZED, explain
+from labelnoise.methods.robust.noise_models import NOISE_MODELS, NONE
+from labelnoise.methods.robust.task import Predictor, Task
+from labelnoise.methods.robust.trusted import FEWEST_TRUSTED, correct_on_trusted
 from labelnoise.methods.tabular.class_labels import (
     AnyArrayClassifierMixin,
     index_labels,
     is_continuous,
 )
-from labelnoise.methods.tabular.folds import stratified_folds
+from labelnoise.methods.tabular.groups import (
+    SHARED,
+    Groups,
+    as_group_index,
+    find_groups,
+    likeness,
+    subject_columns,
+)
 from labelnoise.methods.tabular.identifiers import names_rows
 from labelnoise.methods.tabular.tables import TableEncoder, as_table
 from labelnoise.methods.tabular.text import TermWeights, is_free_text
 from labelnoise.theory.transition import MAX_CLASSES, as_transition, is_singular
 
-FOLDS = 5
 MAX_ROWS_TIMES = {"classes": 2_000_000, "encoded columns": 50_000_000}
 PREDICTION_BATCH = 5000
 # Standardized values beyond this grow only as their logarithm, which tames outliers.
@@ -52,14 +60,15 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
     Attributes:
         classes_: The labels, sorted.
         explanation_: What was chosen and why, in plain words.
-        noise_: The model of the noise in use, or "given" for your own matrix.
-        transition_: Its T. It is the identity if no correction was made.
+        noise_: The model of the noise in use, "given" for your own matrix, or "checked".
+        transition_: Its T. It is the identity if no correction was made, and NaN under "checked".
         noise_rate_: The share of wrong labels that T implies for the training rows.
         noise_tests_: A dict for each comparison of two models of the noise: `model`, the simpler
             one that it ran `against`, its `evidence` in nats, and the evidence `needed` to win.
         learner_weights_: Each learner's share of the blend.
         ignored_columns_: The columns that were taken for IDs.
         text_columns_: The columns that were read as free text.
+        groups_: Each training row's group, or None if the rows were taken to be independent.
 
     Examples:
         >>> from sklearn.datasets import make_blobs
@@ -76,44 +85,77 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
     def __init__(self, *, noise: Any = AUTO, random_state: Any = None) -> None:
         self.noise, self.random_state = noise, random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose a correction and train, from the noisy labels `y` alone.
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, trusted: Any = None
+    ) -> Self:
+        """Choose a correction and train.
 
         Args:
             X: An array, a data frame or a sparse matrix, with a row for each label.
             y: The labels, of which some may be wrong.
             sample_weight: How much each row counts, relative to the others. A row of weight 0 is
                 left out. Weights add no evidence: doubling all of them changes nothing.
+            groups: What each row is about, such as a patient. A group is held out whole, and counts
+                for less than its rows. By default, a repeating ID and features that are nearly
+                equal make the groups.
+            trusted: A mask of the rows whose label in `y` was checked, of which there must be 20
+                or more. They correct what is learned from the others, however those went wrong.
 
         Returns:
             The classifier itself.
         """
         self.__dict__.pop("model_", None)
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted)
         rng, table = as_generator(self.random_state), as_table(X)
         self.classes_, labels = _checked_labels(y, table.shape[0])
         weights = _checked_weights(sample_weight, len(labels))
+        named = None if groups is None else as_group_index(groups, len(labels), "groups")
+        checked = _checked_mask(trusted, len(labels))
         if weights is not None:
             kept = np.flatnonzero(weights)
             self.classes_, labels = _checked_labels(self.classes_[labels[kept]], len(kept))
-            table, weights = _rows_of(table, kept), weights[kept] / weights[kept].mean()
-            weights = weights if np.ptp(weights) else None
+            table, weights, checked = _rows_of(table, kept), weights[kept], checked[kept]
+            named = None if named is None else as_group_index(named[kept], len(kept), "groups")
         noise = _checked_noise(self.noise, self.classes_)
+        if 0 < checked.sum() < min(FEWEST_TRUSTED, len(labels)):
+            raise ValueError(
+                f"trusted marks {checked.sum()} rows, but it takes {FEWEST_TRUSTED} to correct "
+                "anything. Check more rows, or leave trusted out."
+            )
+        noise = NONE if checked.all() else noise
         validate_data(self, table, skip_check_array=True)
-        self._learn_columns(table)
-        folds = stratified_folds(labels, min(FOLDS, len(labels)), rng)
-        features = self._features(table)
-        task = Task(features, labels, len(self.classes_), folds, draw_seed(rng), weights)
-        outcome = fit_ensemble(task, noise)
 
+        def attempt(grouping: bool) -> tuple[Task, EnsembleFit, Groups | None]:
+            subjects = _subjects(table, labels, named) if grouping else {}
+            self._learn_columns(table, subjects)
+            features = self._features(table)
+            found = find_groups(labels, features, subjects, named) if grouping else None
+            task = Task.of(features, labels, len(self.classes_), weights, found, rng)
+            return task, fit_ensemble(task, noise), found
+
+        task, outcome, found = attempt(grouping=True)
+        # If a group tells nothing of any other, all that can be learned is each group's own label.
+        memorizes = named is None and task.worth < 0.5 and outcome.blend.gain < FAINT_SIGNAL
+        if memorizes:
+            task, outcome, found = attempt(grouping=False)
+
+        self.groups_ = found.index if found else None
         self.noise_, self.transition_ = outcome.noise, outcome.blend.T
         self.noise_rate_ = float(task.mean(outcome.held_out) @ (1 - self.transition_.diagonal()))
         self.noise_tests_ = [vars(comparison) for comparison in outcome.comparisons]
+        model: Predictor = outcome.ensemble
+        if checked.any() and not checked.all():
+            task, outcome, model = correct_on_trusted(task, outcome, checked, rng)
+            # The checked rows' labels have replaced the noisy ones, so no flip was ever seen.
+            self.noise_, self.noise_rate_ = outcome.noise, np.nan
+            self.transition_ = np.full_like(self.transition_, np.nan)
         self.learner_weights_ = dict(zip(outcome.fits, outcome.blend.weights.tolist(), strict=True))
         self.explanation_ = explain(
-            task, outcome, self.noise_rate_, self.classes_.tolist(), self.ignored_columns_
+            task, outcome, self.noise_rate_, self.classes_.tolist(), self.ignored_columns_, found
         )
-        self.model_ = outcome.ensemble
+        if memorizes:
+            self.explanation_ += f"\n{MEMORIZED}"
+        self.model_ = model
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -148,12 +190,14 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _learn_columns(self, table: Table) -> None:
+    def _learn_columns(self, table: Table, subjects: Collection[Any]) -> None:
         self._used, self._is_text = np.ones(table.shape[1], bool), np.zeros(table.shape[1], bool)
         self.ignored_columns_, self.text_columns_, self._terms = [], [], None
         if isinstance(table, pd.DataFrame):
             self._is_text[:] = [is_free_text(column) for _, column in table.items()]
-            self._used[:] = [not names_rows(column) for _, column in table.items()]
+            self._used[:] = [
+                name not in subjects and not names_rows(column) for name, column in table.items()
+            ]
             self.ignored_columns_ = table.columns[~self._used & ~self._is_text].tolist()
             self.text_columns_ = table.columns[self._is_text].tolist()
             self._used &= ~self._is_text
@@ -189,6 +233,20 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         return LINEAR_RANGE * np.arcsinh(encoded / LINEAR_RANGE)
 
 
+def _subjects(table: Table, labels: Array, named: Array | None) -> dict[Any, Array]:
+    """A `store_id` with many rows and mixed labels for each value is a feature, and no subject."""
+    if not isinstance(table, pd.DataFrame) or table.shape[1] == 1:
+        return {}
+    found = subject_columns(table, labels, any_heading=False)
+    if named is not None:
+        return {name: index for name, index in found.items() if np.array_equal(index, named)}
+    return {
+        name: index
+        for name, index in found.items()
+        if index.max() >= max(len(index) / 20, 20) or likeness(index, labels) >= SHARED
+    }
+
+
 def _rows_of(table: Table, rows: Array | slice) -> Table:
     return (table.iloc if isinstance(table, pd.DataFrame) else table)[rows]
 
@@ -210,6 +268,16 @@ def _checked_weights(sample_weight: Any, rows: int) -> Array | None:
     if not weights.any():
         raise ValueError("Every sample weight is zero, but some rows must count.")
     return weights / weights.max()
+
+
+def _checked_mask(trusted: Any, rows: int) -> Array:
+    mask = np.zeros(rows, dtype=bool) if trusted is None else as_array(trusted)
+    if mask.shape != (rows,) or not np.isin(mask, (0, 1)).all():
+        raise ValueError(
+            f"trusted has shape {mask.shape} and type {mask.dtype}, but it must be True or False "
+            f"for each of the {rows} rows. For row numbers, pass np.isin(range({rows}), numbers)."
+        )
+    return mask.astype(bool)
 
 
 def _checked_labels(y: Any, rows: int) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ from labelnoise.methods.robust.ridge import fit_ridge
 from labelnoise.methods.robust.task import Fit, Predictor, Task
 from labelnoise.methods.robust.trees import fit_boosting, fit_forest, suits_boosting
 
-AUTO, GIVEN = "auto", "given"
+AUTO, GIVEN, CHECKED = "auto", "given", "checked"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Ensemble:
 
 @dataclass(frozen=True)
 class EnsembleFit:
-    """`noise` is one of `NOISE_MODELS` or `GIVEN`. `comparisons` are empty unless it was chosen."""
+    """`noise` is in `NOISE_MODELS`, `GIVEN` or `CHECKED`. `comparisons` are those that chose it."""
 
     noise: str
     fits: dict[str, Fit]

@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.methods.robust.ensemble import GIVEN, EnsembleFit
+from labelnoise.methods.robust.ensemble import CHECKED, GIVEN, EnsembleFit
 from labelnoise.methods.robust.noise_models import BY_CLASS, NONE, SYMMETRIC, EvidenceTest
 from labelnoise.methods.robust.task import Task
+from labelnoise.methods.tabular.groups import Groups
 
 # Below this gain in nats, chance explains the fit to the held-out labels about as well.
 FAINT_SIGNAL = 3.0
 RARE_BELOW = 10
 MOST_NAMED = 5
+
+MEMORIZED = (
+    "Caution: the rows come in groups that tell nothing of each other, so each group's own label "
+    "was learned. The figures above hold only for new rows of the same groups."
+)
 
 _MODELS = {
     NONE: "no flips",
@@ -22,13 +28,19 @@ _MODELS = {
 
 
 def explain(
-    task: Task, outcome: EnsembleFit, noise_rate: float, classes: list[Any], ignored: list[Any]
+    task: Task,
+    outcome: EnsembleFit,
+    noise_rate: float,
+    classes: list[Any],
+    ignored: list[Any],
+    groups: Groups | None,
 ) -> str:
     lines = [
         _correction(outcome, noise_rate, classes),
         _reason(outcome),
         _learners(task, outcome),
         *_cautions(task, outcome, classes, ignored),
+        *([f"{groups}. Each group was held out whole."] if groups else []),
     ]
     return "\n".join(lines)
 
@@ -36,6 +48,8 @@ def explain(
 def _correction(outcome: EnsembleFit, noise_rate: float, classes: list[Any]) -> str:
     if outcome.noise == NONE:
         return "Correction: none."
+    if outcome.noise == CHECKED:
+        return "Correction: by the checked rows, which judge what was learned from the others."
     model = "the matrix that you gave" if outcome.noise == GIVEN else _MODELS[outcome.noise]
     text = f"Correction: for {model}. About {noise_rate:.0%} of the labels are taken to be wrong."
     if outcome.noise != BY_CLASS:
@@ -49,6 +63,8 @@ def _correction(outcome: EnsembleFit, noise_rate: float, classes: list[Any]) -> 
 
 
 def _reason(outcome: EnsembleFit) -> str:
+    if outcome.noise == CHECKED:
+        return "Why: they show errors that follow a pattern, which no model of flips can."
     if not outcome.comparisons:
         return "Why: the noise parameter says so."
     return f"Why: on held-out labels, {'; '.join(map(_verdict, outcome.comparisons))}."
@@ -80,7 +96,7 @@ def _cautions(
             "Note: this does not show that the labels are clean, since flips can look like classes "
             "that overlap. If you know of flips, set noise, or the probabilities will be too timid."
         )
-    elif outcome.noise not in (NONE, GIVEN):
+    elif outcome.noise not in (NONE, GIVEN, CHECKED):
         yield (
             "Note: disagreement that stays as the learners grow surer is read as flips. Classes "
             "that overlap evenly everywhere would look the same."

@@ -32,7 +32,8 @@ def fit_logistic(task: Task, basis: Basis, T: Array) -> Fit:
     label_chances = T[:, None, task.labels].astype(np.float32).clip(min=1e-6)
     rows = task.training_rows.T.astype(np.float32)
     shape = (task.classes, len(rows), len(variances))
-    curvature = len(task) * variances * np.square(T - T.mean(axis=0)).sum() / task.classes**2 / 2
+    rows_counted = task.worth * len(task)
+    curvature = rows_counted * variances * np.square(T - T.mean(axis=0)).sum() / task.classes**2 / 2
 
     def logits_of(coefficients: Array) -> Array:
         flat = coefficients.reshape(-1, len(variances)).astype(np.float32)
@@ -60,7 +61,7 @@ def fit_logistic(task: Task, basis: Basis, T: Array) -> Fit:
         coefficients = found.x.reshape(shape) * units
         logits = task.held_out(logits_of(coefficients).T).astype(float)
         noisy = (softmax(logits, axis=1) * label_chances[:, 0].T).sum(axis=1)
-        likelihoods.append((np.log(noisy) * task.weights).sum())
+        likelihoods.append((np.log(noisy) * task.evidence).sum())
         # The blend fits intercepts of its own.
         path.append(coefficients[:, -1, 1:].T)
         held_out.append(logits - coefficients[:, -1, 0])

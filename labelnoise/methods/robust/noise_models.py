@@ -42,7 +42,7 @@ def free_rates(model: str, classes: int) -> int:
 
 
 def estimable_models(task: Task) -> list[str]:
-    rates = len(task) / ROWS_PER_RATE
+    rates = task.worth * len(task) / ROWS_PER_RATE
     return [model for model in NOISE_MODELS if free_rates(model, task.classes) <= rates]
 
 

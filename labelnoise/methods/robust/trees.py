@@ -1,11 +1,13 @@
 """A forest and boosted trees, for thresholds and interactions."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
+from sklearn.tree import ExtraTreeRegressor
 
 from labelnoise.core.arrays import Array
 from labelnoise.methods.robust.task import Fit, Task
@@ -43,25 +45,38 @@ def fit_forest(task: Task) -> Fit:
     2022). The trees that did not draw a row give its held-out prediction, at every shrinkage.
     """
     features = np.ascontiguousarray(task.features, dtype=np.float32)
-    width, drawn = features.shape[1], min(len(task), MAX_ROWS_A_TREE)
-    forest = ExtraTreesRegressor(
-        TREES,
-        max_features=int(min(width, np.ceil(2 * np.sqrt(width)))),
-        min_samples_split=max(2, 3 * drawn * task.classes // MAX_TREE_ENTRIES),
-        bootstrap=True,
-        max_samples=drawn,
-        random_state=task.seed,
-    ).fit(features, task.targets, task.sample_weight)
-    trees = [estimator.tree_ for estimator in forest.estimators_]
+    trees = []
     totals, votes = np.zeros((len(task), len(SHRINKAGES), task.classes)), np.zeros(len(task))
-    for tree, seen in zip(trees, forest.estimators_samples_, strict=True):
-        unseen = np.bincount(seen, minlength=len(task)) == 0
+    for tree, unseen in _grow(task, features):
+        trees.append(tree)
         totals[unseen] += _shrunk(tree, np.eye(len(SHRINKAGES)))[tree.apply(features[unseen])]
         votes += unseen
     held_out = list(totals.swapaxes(0, 1) / votes.clip(min=1)[:, None])
     weights = task.plausibility(held_out)
     outputs = [_shrunk(tree, weights[:, None])[:, 0] for tree in trees]
     return Fit(Forest(trees, outputs), np.tensordot(weights, held_out, 1), "probability")
+
+
+def _grow(task: Task, features: Array) -> Iterator[tuple[Any, Array]]:
+    """Each tree, with the rows that it did not see. Groups are drawn whole."""
+    width, drawn = features.shape[1], min(len(task), MAX_ROWS_A_TREE)
+    shape = {
+        "max_features": int(min(width, np.ceil(2 * np.sqrt(width)))),
+        "min_samples_split": max(2, 3 * drawn * task.classes // MAX_TREE_ENTRIES),
+    }
+    if task.groups is None:
+        forest = ExtraTreesRegressor(
+            TREES, bootstrap=True, max_samples=drawn, random_state=task.seed, **shape
+        ).fit(features, task.targets, task.sample_weight)
+        for each, seen in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+            yield each.tree_, np.bincount(seen, minlength=len(task)) == 0
+        return
+    rng, count = np.random.default_rng(task.seed), task.groups.max() + 1
+    for _ in range(TREES):
+        draws = rng.integers(count, size=max(count * drawn // len(task), 2))
+        times = np.bincount(draws, minlength=count)[task.groups]
+        tree = ExtraTreeRegressor(random_state=int(rng.integers(2**31)), **shape)
+        yield tree.fit(features, task.targets, times * task.evidence).tree_, times == 0
 
 
 def _shrunk(tree: Any, mixtures: Array) -> Array:
@@ -99,11 +114,12 @@ def suits_boosting(task: Task) -> bool:
 
 def fit_boosting(task: Task) -> Fit:
     """Small trees on the plain log loss. The rounds double until held-out labels stop gaining."""
+    rows = task.worth * len(task)
     models = [
         HistGradientBoostingClassifier(
             learning_rate=0.15,
-            max_leaf_nodes=int(np.clip(np.sqrt(len(task)) / 8, 4, 12)),
-            min_samples_leaf=max(10, int(np.sqrt(len(task)) / 3)),
+            max_leaf_nodes=int(np.clip(np.sqrt(rows) / 8, 4, 12)),
+            min_samples_leaf=int(max(10, np.sqrt(rows) / 3) / task.worth),
             l2_regularization=5.0,
             max_features=0.5,
             early_stopping=False,
@@ -115,7 +131,7 @@ def fit_boosting(task: Task) -> Fit:
     held_out, least_error = np.zeros_like(task.targets), np.inf
     for rounds in ROUNDS:
         for model, fold in zip(models, task.folds, strict=True):
-            weights = None if task.sample_weight is None else task.sample_weight[~fold]
+            weights = None if (task.evidence == 1).all() else task.evidence[~fold]
             model.set_params(max_iter=rounds).fit(task.features[~fold], task.labels[~fold], weights)
             held_out[fold] = Boosters([model], task.frequencies)(task.features[fold])
         error = task.squared_error(held_out)

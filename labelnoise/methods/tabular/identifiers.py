@@ -12,8 +12,12 @@ _ID_NAME = re.compile(
     r"|.*[a-z]I[Dd]"
 )
 _COUNTER_NAME = re.compile(r"(?i)|index|key|no\.?|nr\.?|item|task|example|sample|image|file(name)?")
+_SUBJECT_NAME = re.compile(
+    r"(?i)(patient|subject|participant|person|user|customer|client|speaker|author|student|household"
+    r"|session)[ _.-]?(name|no\.?|nr\.?|number|code|key|id)?"
+)
 # Among fewer rows than this, the values of a real feature can easily all differ.
-_ROWS_TO_JUDGE = 20
+ROWS_TO_JUDGE = 20
 
 
 def is_id_heading(name: object) -> bool:
@@ -23,6 +27,11 @@ def is_id_heading(name: object) -> bool:
 def may_head_names(name: object) -> bool:
     """Whether a heading is that of an ID, or would be if the values below it all differ."""
     return is_id_heading(name) or (isinstance(name, str) and bool(_COUNTER_NAME.fullmatch(name)))
+
+
+def may_head_subjects(name: object) -> bool:
+    """Whether rows with the same value under this heading are likely to be about one thing."""
+    return is_id_heading(name) or bool(_SUBJECT_NAME.fullmatch(str(name)))
 
 
 def names_rows(column: pd.Series) -> bool:
@@ -36,11 +45,11 @@ def names_rows(column: pd.Series) -> bool:
     numeric = not is_categorical(values)
     distinct = values.nunique()
     if is_id_heading(column.name) or str(column.name).lower() == "index":
-        return distinct == len(values) or distinct >= max(_ROWS_TO_JUDGE, len(values) / 4)
-    if len(values) < _ROWS_TO_JUDGE:
+        return distinct == len(values) or distinct >= max(ROWS_TO_JUDGE, len(values) / 4)
+    if len(values) < ROWS_TO_JUDGE:
         return False
     if not numeric:
         return distinct >= 0.9 * len(values)
-    # Measurements within this span would repeat about five times or more.
-    crowded = float(values.max()) - float(values.min()) < len(values) ** 2 / 10
-    return types.is_integer_dtype(values) and distinct == len(values) and crowded
+    # Prices may all differ too, so numbers must also count the rows with few gaps.
+    counts_rows = float(values.max()) - float(values.min()) < 2 * len(values)
+    return types.is_integer_dtype(values) and distinct == len(values) and counts_rows

@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.ensemble import ExtraTreesClassifier
@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.progress import Progress, silent
+from labelnoise.methods.tabular.clusters import NoisyClusters
 from labelnoise.methods.tabular.folds import stratified_folds
 from labelnoise.theory.probability import pick
 
@@ -27,7 +28,26 @@ _MAX_FOREST_CLASSES = 100
 _PREDICTION_CHUNK = 50_000
 _SPARSE = "sparse logistic regression"
 
+_LINEAR, _CLUSTERS = "logistic regression", "Gaussian clusters"
+# With more independent rows than this, their labels alone show where the classes part.
+_MOST_CLUSTERED = 1000
+
 Learners = dict[str, Callable[[], Any]]
+
+
+@dataclass(frozen=True)
+class OutOfSample:
+    """The blend's `probabilities`, and each learner's weight in it.
+
+    Attributes:
+        linear: The probabilities of the linear learner, whose log odds show the features' tails.
+        between: The share of rows that lie between clusters, if those explain the labels best.
+    """
+
+    probabilities: Array
+    weights: dict[str, float]
+    linear: Array
+    between: float | None
 
 
 def out_of_sample_probabilities(
@@ -37,65 +57,65 @@ def out_of_sample_probabilities(
     rng: np.random.Generator,
     progress: Progress = silent,
     wide: sparse.csr_array | None = None,
-) -> tuple[Array, dict[str, float]]:
-    """Cross-validate a few learners and blend them. Returns the blend and each one's weight.
+    groups: Array | None = None,
+) -> OutOfSample:
+    """Cross-validate a few learners and blend them.
 
     `wide` holds the features in sparse form, with rows of about unit length, for one more learner.
+    No model judges a row of one of the `groups` that it has seen.
     """
     features = features.astype(np.float32)
-    folds = _folds(features, labels, rng)
-    learners = _learners(features, classes, int(rng.integers(2**31)))
+    folds = stratified_folds(labels, FOLDS, rng, groups).argmax(axis=0)
+    worth = 1.0 if groups is None else (groups.max() + 1) / len(labels)
+    learners = _learners(features, classes, worth, int(rng.integers(2**31)))
     inputs: dict[str, Any] = dict.fromkeys(learners, features)
     if wide is not None:
         learners[_SPARSE] = lambda: LogisticRegression(C=5, tol=1e-4)
         inputs[_SPARSE] = wide
     predictions = np.zeros((len(learners), len(labels), classes), dtype=np.float32)
+    unsure = np.full(len(labels), 0.5)
     for fold in range(FOLDS):
         progress("Cross-validating", fold, FOLDS)
         train = rng.permutation(np.flatnonzero(folds != fold))[:MAX_TRAINING_ROWS]
         held_out = np.flatnonzero(folds == fold)
         for output, (name, learner) in zip(predictions, learners.items(), strict=True):
-            _predict_into(output, held_out, learner(), inputs[name], labels, train)
+            _predict_into(output, held_out, model := learner(), inputs[name], labels, train)
+            if name == _CLUSTERS and np.ptp(labels[train]):
+                unsure[held_out] = 1 - model.memberships(features[held_out]).max(axis=1)
     progress("Cross-validating", FOLDS, FOLDS)
     weights = _mixture_weights(np.array([pick(each, labels) for each in predictions], dtype=float))
     blend = np.einsum("l,lnk->nk", weights, predictions)
-    return blend / blend.sum(axis=1, keepdims=True), dict(
-        zip(learners, weights.tolist(), strict=True)
-    )
+    by_name = dict(zip(learners, weights.tolist(), strict=True))
+    between = float(unsure.mean()) if by_name.get(_CLUSTERS, 0) > 0.5 else None
+    return OutOfSample(blend / blend.sum(axis=1, keepdims=True), by_name, predictions[0], between)
 
 
-def _learners(features: Array, classes: int, seed: int) -> Learners:
+def _learners(features: Array, classes: int, worth: float, seed: int) -> Learners:
+    """They are held back as if each row were only `worth` that much of one."""
     rows, width = features.shape
     landmarks = min(200, rows // 2)
     spread = max(float(features.var(axis=0).sum()), 1e-6)
     learners: Learners = {
-        "logistic regression": lambda: LogisticRegression(C=min(1, 3 / width), tol=1e-3),
+        _LINEAR: lambda: LogisticRegression(C=worth * min(1, 3 / width), tol=1e-3),
         "a Gaussian kernel": lambda: make_pipeline(
             Nystroem(gamma=0.5 / spread, n_components=landmarks, random_state=seed),
-            LogisticRegression(C=3, tol=3e-4),
+            LogisticRegression(C=3 * worth, tol=3e-4),
         ),
     }
     if classes <= _MAX_FOREST_CLASSES:
-        leaf = int(np.clip(min(rows, MAX_TRAINING_ROWS) ** 0.5 / 8, 3, 20))
+        leaf = np.clip(min(worth * rows, MAX_TRAINING_ROWS) ** 0.5 / 8, 3, 20)
+        leaf = int(min(leaf / worth, max(rows / 20, leaf)))
         learners["extra trees"] = lambda: ExtraTreesClassifier(
             50,
             min_samples_leaf=leaf,
             max_features=min(width, int(2 * width**0.5)),
             random_state=seed,
         )
+    if worth * rows <= _MOST_CLUSTERED:
+        graded = np.flatnonzero([len(np.unique(column)) >= 10 for column in features.T])
+        if 0 < len(graded) <= worth * rows / 5:
+            learners[_CLUSTERS] = lambda: NoisyClusters(graded, worth)
     return learners
-
-
-def _folds(features: Array, labels: Array, rng: np.random.Generator) -> Array:
-    """Copies of a row share a fold, or each would give away the other's label.
-
-    If most rows have copies, the features are just coarse, and the copies are distinct examples.
-    """
-    groups, distinct = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(features), index=False))
-    if len(distinct) < max(len(labels) / 5, 50):
-        groups = np.arange(len(labels))
-    first_rows = np.unique(groups, return_index=True)[1]
-    return stratified_folds(labels[first_rows], FOLDS, rng).argmax(axis=0)[groups]
 
 
 def _predict_into(

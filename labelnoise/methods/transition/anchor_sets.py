@@ -21,6 +21,8 @@ from labelnoise.methods.transition.noise_estimates import (
 from labelnoise.methods.transition.overlap import Overlap, deepest_rank, measure_overlap
 
 _FEWEST_ANCHORS = 10
+# Classes that overlap less than this have anchors, even between two neighbours.
+_ORDERED_OVERLAP = 0.08
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,17 @@ class AnchorSet:
 
 
 def find_anchor_sets(
-    probabilities: Array, labels: Array, rng: np.random.Generator
+    probabilities: Array,
+    labels: Array,
+    rng: np.random.Generator,
+    worth: float = 1,
+    most_overlap: float = 1,
 ) -> list[AnchorSet]:
-    """An anchor set for each class, from out-of-sample probabilities, which only rank the rows."""
+    """An anchor set for each class, from out-of-sample probabilities, which only rank the rows.
+
+    Each row is `worth` so much of an independent one. `most_overlap` is a limit on the share of
+    strangers in a class, if the features show one.
+    """
     rows, classes = probabilities.shape
     predicted = np.bincount(probabilities.argmax(axis=1), minlength=classes)
     apparent_shares = (np.bincount(labels, minlength=classes) + predicted) / (2 * rows)
@@ -52,13 +62,16 @@ def find_anchor_sets(
     shuffled = rng.permutation(rows)
     anchor_sets = []
     for k, share in enumerate(apparent_shares):
-        falling = -probabilities[:, k][shuffled]
-        depth = deepest_rank(share, rows)
-        top = np.flatnonzero(falling <= np.partition(falling, depth - 1)[depth - 1])
-        ranked = labels[shuffled[top[np.argsort(falling[top], kind="stable")[:depth]]]]
-        anchor_sets.append(
-            _anchor_set(k, ranked, classes, measure_overlap(ranked == k, share, rows))
-        )
+        falling, size = -probabilities[:, k][shuffled], share
+        while True:
+            depth = deepest_rank(size, rows)
+            top = np.flatnonzero(falling <= np.partition(falling, depth - 1)[depth - 1])
+            ranked = labels[shuffled[top[np.argsort(falling[top], kind="stable")[:depth]]]]
+            if size > 0.5 or not _goes_on(ranked == k, np.mean(labels == k)):
+                break
+            size *= 1.5
+        overlap = measure_overlap(ranked == k, size, rows, worth, most_overlap)
+        anchor_sets.append(_anchor_set(k, ranked, classes, overlap, worth))
     # Where even the anchors may be mostly strangers, so may the rows behind their other labels.
     doubt = np.mean([each.most_overlap * each.informative for each in anchor_sets]) ** 2
     return [
@@ -67,11 +80,25 @@ def find_anchor_sets(
     ]
 
 
-def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> NoiseEstimate:
+def estimate_from_anchor_sets(
+    anchor_sets: list[AnchorSet],
+    labels: Array,
+    worth: float = 1,
+    lasting: float = 0,
+    order: Array | None = None,
+) -> NoiseEstimate:
+    """A `lasting` share of each class's overlap may be among its anchors, besides the fading part.
+
+    `order` is that of the classes, if they lie in a line as ratings do.
+    """
     shares = np.array([each.shares for each in anchor_sets])
-    sizes = np.array([each.size for each in anchor_sets])
-    overlap = np.array([each.most_overlap for each in anchor_sets])
+    sizes = worth * np.array([each.size for each in anchor_sets])
+    overlap = np.array([each.most_overlap + lasting * each.class_overlap for each in anchor_sets])
+    overlap = overlap.clip(max=1)
     T = _even_out_chance(np.array([each.row for each in anchor_sets]), sizes)
+    if np.mean([each.class_overlap for each in anchor_sets]) < _ORDERED_OVERLAP:
+        order = None
+    T = _without_neighbours(T, order)
     label_shares = np.bincount(labels, minlength=len(T)) / len(labels)
     prior = clean_shares(T, label_shares)
 
@@ -82,9 +109,11 @@ def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> No
     np.fill_diagonal(low, fewest.diagonal())
 
     rate, counted = noise_rate(T, prior), noise_rate(shares, prior)
-    variance = _rate_variance(T, prior, sizes, len(labels))
+    variance = _rate_variance(T, prior, sizes, worth * len(labels))
     anchors = 1 / (prior**2 / sizes).sum()
-    least, greatest = share_limits(counted, equivalent_trials(counted, variance, anchors))
+    trials = equivalent_trials(counted, variance, anchors)
+    least = share_limits(noise_rate(_without_neighbours(shares, order), prior), trials)[0]
+    greatest = share_limits(counted, trials)[1]
     # Overlap is a bias, not a sampling error, so the classes' allowances add up in full.
     allowance = prior @ overlap
     least = (least - allowance) / max(1 - allowance, 1e-12)
@@ -101,16 +130,50 @@ def estimate_from_anchor_sets(anchor_sets: list[AnchorSet], labels: Array) -> No
         Interval.around(rate, float(least), float(greatest)),
         unidentified=tuple(k for k, each in enumerate(anchor_sets) if not each.informative),
         nested=bool(nested),
+        ordered=order is not None,
     )
 
 
-def _anchor_set(k: int, ranked: Array, classes: int, overlap: Overlap) -> AnchorSet:
+def _goes_on(carries_label: Array, overall: float) -> bool:
+    """Whether a class reaches past these top rows, as it does if most of it lost its label."""
+    half, quarter = len(carries_label) // 2, len(carries_label) // 4
+    if quarter < _FEWEST_ANCHORS:
+        return False
+    first, last = carries_label[:half].mean(), carries_label[-quarter:].mean()
+    return bool(last > max(first / 2, 1.25 * overall))
+
+
+def order_in_a_line(disputes: Array) -> Array | None:
+    """An order in which each class is confused with its neighbours, and evenly with all others."""
+    if len(disputes) < 3:
+        return None
+    confused, others = disputes + disputes.T, ~np.eye(len(disputes), dtype=bool)
+    confused = others * (confused - np.quantile(confused[others], 0.2)).clip(min=0)
+    laplacian = np.diag(confused.sum(axis=1)) - confused
+    order = np.argsort(np.linalg.eigh(laplacian)[1][:, 1])
+    steps = confused[order[:-1], order[1:]]
+    unbroken = (steps**2 > 9 * (disputes + disputes.T)[order[:-1], order[1:]]).all()
+    return order if unbroken and 2 * steps.sum() > 0.7 * confused.sum() else None
+
+
+def _without_neighbours(T: Array, order: Array | None) -> Array:
+    """A middle rating has no anchors, so labels of its neighbours count only as far ones do."""
+    if order is None:
+        return T
+    places = np.argsort(order)
+    apart = np.abs(places[:, None] - places)
+    errors = np.where(apart == 1, np.minimum(T, T[apart > 1].mean()), T) * (apart > 0)
+    return errors + np.diag(1 - errors.sum(axis=1))
+
+
+def _anchor_set(k: int, ranked: Array, classes: int, overlap: Overlap, worth: float) -> AnchorSet:
     depths = overlap.depths
     others = np.diff(np.cumsum(ranked != k)[depths - 1], prepend=0) / np.diff(depths, prepend=0)
     # A deeper set has less sampling error and more strangers: take the narrowest interval.
-    sampling = np.sqrt((overlap.labelled * (1 - overlap.labelled) + 1 / depths) / depths)
+    trials = worth * depths
+    sampling = np.sqrt((overlap.labelled * (1 - overlap.labelled) + 1 / trials) / trials)
     width = 4 * sampling + overlap.most
-    best = int(np.argmin(width + (depths < _FEWEST_ANCHORS)))
+    best = int(np.argmin(width + (trials < _FEWEST_ANCHORS)))
     if not overlap.informative:
         best = len(depths) * 2 // 3
     size = int(depths[best])
@@ -153,7 +216,7 @@ def _even_out_chance(T: Array, sizes: Array) -> Array:
     return T + (even - T) * min(1, by_chance / max(seen, 1e-300))
 
 
-def _rate_variance(T: Array, prior: Array, sizes: Array, rows: int) -> float:
+def _rate_variance(T: Array, prior: Array, sizes: Array, rows: float) -> float:
     """By the delta method. The prior is solved from T, so an error in T moves it too."""
     effect = np.linalg.lstsq(T, T.diagonal(), rcond=0.02)[0]
 

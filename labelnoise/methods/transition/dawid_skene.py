@@ -1,6 +1,6 @@
 """T from several labels for each item, which are independent given the item's clean class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -35,8 +35,12 @@ class VoteModel:
 
     def posterior(self, votes: sparse.csr_array) -> Array:
         """P(clean class | votes) for each item."""
+        return softmax(self.log_joint(votes), axis=1)
+
+    def log_joint(self, votes: sparse.csr_array) -> Array:
+        """log P(clean class, votes) for each item."""
         chances = self.by_annotator.transpose(0, 2, 1).reshape(-1, len(self.T))
-        return softmax(votes @ np.log(chances + 1e-12) + np.log(self.prior + 1e-12), axis=1)
+        return votes @ np.log(chances + 1e-12) + np.log(self.prior + 1e-12)
 
 
 def tally(items: Array, annotators: Array, labels: Array, classes: int) -> sparse.csr_array:
@@ -92,6 +96,12 @@ def dawid_skene(
         if np.abs(model.T - previous.T).max() < tolerance:
             break
     return model
+
+
+def fit_to_gold(votes: sparse.csr_array, classes: int, gold: Array) -> VoteModel:
+    """Each annotator's matrix as counted on items that all have a gold label."""
+    model = _fit_to_guesses(votes, np.eye(classes)[gold])
+    return replace(model, prior=(model.prior * len(gold) + 1) / (len(gold) + classes))
 
 
 def vote_shares(counts: sparse.csr_array) -> Array:

@@ -30,7 +30,11 @@ _CONFIDENT, _DISPUTED = 0.7, 0.2
 
 
 def allow_for_hard_rows(
-    flips: NoiseEstimate, anchor_sets: list[AnchorSet], probabilities: Array, labels: Array
+    flips: NoiseEstimate,
+    anchor_sets: list[AnchorSet],
+    probabilities: Array,
+    labels: Array,
+    worth: float,
 ) -> NoiseEstimate:
     """`flips` is the estimate from `anchor_sets`, whose lower limit stands.
 
@@ -43,17 +47,18 @@ def allow_for_hard_rows(
     confident = confident_joint(probabilities, labels)
     overlap = float(flips.prior @ [each.class_overlap for each in anchor_sets])
     weight = (
-        _strength(_leaning(probabilities, labels), *_LEANING)
+        _strength(_leaning(probabilities, labels) * worth**0.5, *_LEANING)
         # A weak model's confident disputes are its own mistakes.
         * _strength(overlap, *_OVERLAP)
         * _strength(_mechanical_share(flips, confident), *_MECHANICAL)
+        * (not flips.ordered)
     )
     flipped = flips.prior[:, None] * flips.T
     counted = (_CONFIDENT * confident + _DISPUTED * disputes) / len(labels)
     joint = weight * counted + (1 - weight * (_CONFIDENT + _DISPUTED)) * flipped
     T, prior = (row_shares(joint), joint.sum(axis=1)) if weight else (flips.T, flips.prior)
 
-    disputed = float(share_limits(1 - disputes.trace() / len(labels), len(labels))[1])
+    disputed = float(share_limits(1 - disputes.trace() / len(labels), worth * len(labels))[1])
     learned = max(disputed - flips.rate.estimate, 0)
     most = min(disputed + learned, max(1 - 1 / classes, disputed))
     shares = row_shares(disputes)
@@ -63,7 +68,7 @@ def allow_for_hard_rows(
     moved = replace(
         flips, T=T, prior=prior, rate=replace(flips.rate, estimate=noise_rate(T, prior))
     )
-    return widened(moved, flips.rate.low, most, worst, disputes.sum(axis=1))
+    return widened(moved, flips.rate.low, most, worst, worth * disputes.sum(axis=1))
 
 
 def _strength(value: float, none: float, full: float) -> float:

@@ -24,6 +24,7 @@ class NoiseEstimate:
     Attributes:
         unidentified: Classes about whose row the data say next to nothing.
         nested: Whether what looks like noise may as well be one class lying inside another.
+        ordered: Whether the classes lie in a line, so that errors between neighbours are not seen.
     """
 
     T: Array
@@ -33,6 +34,7 @@ class NoiseEstimate:
     rate: Interval
     unidentified: tuple[int, ...] = ()
     nested: bool = False
+    ordered: bool = False
 
 
 def noise_rate(T: Array, prior: Array) -> float:
@@ -100,10 +102,12 @@ def bootstrap(
     rng: np.random.Generator,
     labels_a_row: float = 1,
     resamples: int = _RESAMPLES,
+    worth: float = 1,
 ) -> NoiseEstimate:
     """Intervals for the sampling error of `fit`, which takes row numbers and gives T and the prior.
 
-    They do not allow for any bias of the estimator.
+    They do not allow for any bias of the estimator. Each row is `worth` so much of an independent
+    one.
     """
     T, prior = fit(np.arange(rows))
     rate = noise_rate(T, prior)
@@ -112,9 +116,11 @@ def bootstrap(
     T_variance, rate_variance = np.zeros_like(T), 0.0
     for _ in range(resamples):
         T_again, prior_again = fit(rng.integers(rows, size=size))
-        T_variance += (T_again - T) ** 2 * size / rows / resamples
-        rate_variance += (noise_rate(T_again, prior_again) - rate) ** 2 * size / rows / resamples
-    labels = rows * labels_a_row
+        T_variance += (T_again - T) ** 2 * size / rows / resamples / worth
+        rate_variance += (
+            (noise_rate(T_again, prior_again) - rate) ** 2 * size / rows / resamples / worth
+        )
+    labels = worth * rows * labels_a_row
     low, high = share_limits(T, equivalent_trials(T, T_variance, labels * prior[:, None]))
     least, most = share_limits(rate, equivalent_trials(rate, rate_variance, labels))
     return NoiseEstimate(

@@ -31,6 +31,10 @@ _MARGIN = 1.5
 # Chi-squared at 95% with one degree of freedom, and at 99% with three.
 _PLAUSIBLE_DEVIANCE = 3.84
 _TREND_DEVIANCE = 11.3
+# From the 99th percentile over the third quartile, both counted from the median, to the share of
+# overlap that may last. The ratio is 3.4 for a Gaussian, and 5.9 for Student's t with 3 degrees.
+_LASTING = {2.3: 1.25, 2.7: 0.25, 3.7: 0.25, 4.4: 0.8, 6.0: 1.25}
+_TAIL_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -58,19 +62,23 @@ def deepest_rank(share: float, rows: int) -> int:
     return int(_depths(_rounded_log_odds(share), rows)[-1])
 
 
-def measure_overlap(carries_label: Array, share: float, rows: int) -> Overlap:
+def measure_overlap(
+    carries_label: Array, share: float, rows: int, worth: float, most: float
+) -> Overlap:
     """Fit every candidate curve to the top rows, which are in order of falling score.
 
-    `share` is a rough guess at the class's share of all the `rows`.
+    `share` is a rough guess at the class's share of all the `rows`, each of which is `worth` so
+    much of an independent one. No curve may have `most` or more as its `whole_class`.
     """
     log_odds = _rounded_log_odds(share)
     depths = _depths(log_odds, rows)
     sizes = np.diff(depths, prepend=0)
     hits = np.diff(np.cumsum(carries_label)[depths - 1], prepend=0)
     members, whole_class = _curves(log_odds, rows)
+    members, whole_class = members[whole_class < most], whole_class[whole_class < most]
     purity = np.diff(members, prepend=0) / sizes
 
-    trusted = sizes / (1 + _MODEL_ERROR**2 * np.minimum(hits, sizes - hits))
+    trusted = sizes / (1 / worth + _MODEL_ERROR**2 * np.minimum(hits, sizes - hits))
     rates = hits / sizes
     fitted = _fit_label_rates(purity, rates, trusted)
     deviance = -2 * _log_likelihood(fitted, rates, trusted)
@@ -88,6 +96,22 @@ def measure_overlap(carries_label: Array, share: float, rows: int) -> Overlap:
         whole_class=float(weights @ whole_class),
         informative=bool(flat - deviance.min() > _TREND_DEVIANCE),
     )
+
+
+def lasting_share(probabilities: Array) -> float:
+    """How much of the classes' overlap may last to the top of the ranking, and pass for flips.
+
+    Overlap fades if the log odds have tails like a Gaussian's, and not if they are heavier.
+    Probabilities that level off hide their tails, and so are taken to have heavy ones.
+    """
+    some = probabilities[:: max(probabilities.size // _TAIL_CELLS, 1)]
+    logarithms, top = np.log(some.astype(float).clip(min=1e-30)), some.argmax(axis=1)
+    leads, spreads = logarithms.max(axis=1) - logarithms.mean(axis=1), []
+    for k in np.flatnonzero(np.bincount(top) >= 20):
+        median, quartile = np.quantile(leads[top == k], [0.5, 0.75])
+        spreads.append((leads[top == k] - median) / max(quartile - median, 1e-9))
+    tail = np.quantile(np.concatenate(spreads), 0.99) if spreads else 0
+    return float(np.interp(tail, list(_LASTING), list(_LASTING.values())))
 
 
 def _rounded_log_odds(share: float) -> float:

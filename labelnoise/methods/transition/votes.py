@@ -5,12 +5,15 @@ from scipy import sparse
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
+from labelnoise.methods.tabular.folds import stratified_folds
 from labelnoise.methods.transition.dawid_skene import (
     VoteModel,
     dawid_skene,
     distinct_items,
+    fit_to_gold,
     pool,
     pool_the_unknowable,
+    with_known,
 )
 from labelnoise.methods.transition.noise_estimates import (
     NoiseEstimate,
@@ -26,7 +29,7 @@ ASSUMPTION = (
     "item the right class is the likeliest vote."
 )
 
-_FEWEST_TRIPLES = 20
+_FEWEST_TRIPLES = _FEWEST_GOLD = 20
 _VOTE_RESAMPLES = 50
 # Distinct items x classes, past which refitting the votes would take minutes.
 _MAX_RESAMPLED_CELLS = 1_000_000
@@ -60,6 +63,47 @@ def estimate_from_votes(
 
     labels_a_row = counts.sum() / items
     return bootstrap(refit, items, rng, labels_a_row, _VOTE_RESAMPLES), posterior
+
+
+def overruled_by_gold(
+    votes: sparse.csr_array, classes: int, gold: Array, consensus: Array, rng: np.random.Generator
+) -> tuple[NoiseEstimate, Array] | None:
+    """The noise and the posterior from the gold items alone, if they show the `consensus` wrong.
+
+    A few gold items are outweighed in a fit to all the votes. Here each is predicted from the other
+    gold items, and they win if that beats the consensus clearly, by McNemar's test.
+    """
+    known = np.flatnonzero(gold >= 0)
+    if len(known) < _FEWEST_GOLD:
+        return None
+    votes, guesses = pool_the_unknowable(votes, classes), np.empty_like(known)
+    for fold in stratified_folds(gold[known], 10, rng):
+        model = fit_to_gold(votes[known[~fold]], classes, gold[known[~fold]])
+        guesses[fold] = model.posterior(votes[known[fold]]).argmax(axis=1)
+    lead = (guesses == gold[known]).astype(int) - (consensus[known].argmax(axis=1) == gold[known])
+    if lead.sum() <= 2 * np.abs(lead).sum() ** 0.5:
+        return None
+    posterior = fit_to_gold(votes[known], classes, gold[known]).posterior(votes)
+    joint = (pool(votes, classes).T @ with_known(posterior, gold)).T
+    counted = VoteModel(row_shares(joint), joint.sum(axis=1) / joint.sum(), model.by_annotator)
+    return _by_items(counted, len(known)), posterior
+
+
+def allow_for_gold(noise: NoiseEstimate, counts: sparse.csr_array, gold: Array) -> NoiseEstimate:
+    """Wider limits, if the votes on gold items are wrong more often than `noise` allows.
+
+    Gold items need not stand for the others, but they can show that a condition is broken.
+    """
+    known = np.flatnonzero(gold >= 0)
+    if len(known) < _FEWEST_GOLD:
+        return noise
+    of_class = np.eye(len(noise.T))[gold[known]]
+    joint = (counts[known].T @ of_class).T
+    rate = 1 - joint.trace() / joint.sum()
+    if rate <= noise.rate.high:
+        return noise
+    most = float(share_limits(rate, len(known))[1])
+    return widened(noise, noise.rate.low, most, row_shares(joint), of_class.sum(axis=0))
 
 
 def allow_for_shared_errors(independent: NoiseEstimate, counts: sparse.csr_array) -> NoiseEstimate:
