@@ -1,10 +1,12 @@
 """`diagnose` on labels that people made, beside cleanlab, majority vote and crowd-kit.
 
-Run it directly for the full tables. diagnosis_cases.py lists the data. CIFAR-10N's single labels
+Run it directly for the full tables, with a number to draw fewer than 200 checked samples a set.
+diagnosis_cases.py lists the data. CIFAR-10N's single labels
 are reduced to its first 5,000 images, whose features take about four minutes on one core the first
 time, and are then cached. In a checked sample, the gold labels play the person who checks.
 """
 
+import sys
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,10 +25,10 @@ from diagnosis_cases import FOLDERS, Crowd, Labels, cifar10_test, crowds, label_
 from diagnosis_scoring import beside_cleanlab, error, score
 from harness import Measurement, cpu_seconds
 from labelnoise import corrupt, diagnose_predictions, diagnose_votes, noise_matrix
-from labelnoise.diagnosis.checked_input import interpret_checked
+from labelnoise.diagnosis.checks.reading import interpret_checked
+from labelnoise.diagnosis.checks.settling import checked_mean
 from labelnoise.diagnosis.result import Diagnosis
 from labelnoise.diagnosis.rows import Rows
-from labelnoise.diagnosis.settling import checked_mean
 from labelnoise.methods.transition.published import confusion_rates
 
 CHECKS = 200
@@ -220,7 +222,7 @@ def summarize(
             "With checks, widest interval", widths.max(), "× a simple sample's", at_most=1
         )
     if len(labels):
-        ratio = labels["T"].mean() / labels["cleanlab's T"].mean()
+        ratio = labels["T"].mean() / labels["cleanlab's T"][labels["T"].notna()].mean()
         yield Measurement(
             "Error in T, people's labels", ratio, "× as large", at_most=1, peer="cleanlab"
         )
@@ -244,7 +246,7 @@ def measure() -> Iterator[Measurement]:
 
 
 if __name__ == "__main__":
-    tables = run_all(draws=200)
+    tables = run_all(draws=int(sys.argv[1]) if sys.argv[1:] else 200)
     for scores in tables:
         print(scores.round(2).to_string(), end="\n\n")
     for each in summarize(*tables):

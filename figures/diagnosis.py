@@ -16,7 +16,8 @@ from labelnoise.core.plots import (
     legend_below,
     panels,
 )
-from labelnoise.diagnosis.stored_result import DiagnosisResult, StoredModelScores, StoredNextLabel
+from labelnoise.diagnosis.result import Diagnosis
+from labelnoise.diagnosis.result_parts import Correction, ModelScores, NextLabel
 
 _MOST_NAMED = 30
 _MOST_ANNOTATED = 12
@@ -24,24 +25,25 @@ _MOST_ANNOTATORS = 200
 _LONGEST_NAME = 18
 
 
-def diagnosis_plots(results: DiagnosisResult) -> dict[str, list[Plot]]:
-    correction = results.correction
-    return {
-        "noise": [
-            _transition(results),
-            *([_rank_curves(results)] if results.rank_curves else []),
-        ],
+def diagnosis_plots(results: Diagnosis) -> dict[str, list[Plot]]:
+    known = not np.isnan(results.transition).all()
+    plots = {
+        "noise": [_transition(results) if known else _limits(results)],
         "annotators": [_annotators(results)] if results.annotators else [],
-        "correction": [
-            *([_wrong_t(results)] if correction.wrong_t else []),
-            *([_gain_and_loss(results)] if any(correction.gain + correction.loss) else []),
-        ],
+        "correction": [],
         "model": [_reliability(results.model)] if results.model else [],
-        "next": [_more_labels(results.next_label)],
+        "next": [_more_labels(results.next_label)] if results.next_label else [],
     }
+    if results.rank_curves:
+        plots["noise"].append(_rank_curves(results))
+    if (correction := results.correction) and correction.wrong_t:
+        plots["correction"].append(_wrong_t(correction))
+    if correction and (correction.gain + correction.loss).any():
+        plots["correction"].append(_gain_and_loss(results, correction))
+    return plots
 
 
-def _short_names(results: DiagnosisResult) -> list[str]:
+def _short_names(results: Diagnosis) -> list[str]:
     """Each class's name as a plot shows it, which no other class shares.
 
     A long name loses its end, its middle, or the start that all share. One that is then like
@@ -68,24 +70,20 @@ def _short_names(results: DiagnosisResult) -> list[str]:
     ]
 
 
-def _names(results: DiagnosisResult, indices: Any) -> list[str]:
+def _names(results: Diagnosis, indices: Any) -> list[str]:
     shorts = _short_names(results)
     return [shorts[k] for k in indices]
 
 
-def _key(results: DiagnosisResult, indices: Any) -> str:
+def _key(results: Diagnosis, indices: Any) -> str:
     """The end of a caption, which gives in full the names that its plot does not."""
     pairs = zip(_names(results, indices), (results.classes[k] for k in indices), strict=True)
     key = "; ".join(f"{short} is “{name}”" for short, name in pairs if short != name)
     return f" Classes: {key}." if key else ""
 
 
-def _matrix(rows: list[list[float] | None]) -> Any:
-    return 100 * np.array([row or [np.nan] * len(rows) for row in rows])
-
-
-def _transition(results: DiagnosisResult) -> Plot:
-    T = _matrix(results.transition)
+def _transition(results: Diagnosis) -> Plot:
+    T = 100 * results.transition
     classes = len(T)
     figure, ((grid, bars),) = panels(1, 2, min(3 + 0.2 * classes, 6.5), width_ratios=(3, 2))
     errors = np.where(np.eye(classes, dtype=bool), np.nan, T)
@@ -109,10 +107,8 @@ def _transition(results: DiagnosisResult) -> Plot:
     wrong = 100 - T.diagonal()
     shown = np.sort(np.argsort(-wrong, kind="stable")[:_MOST_NAMED])
     margins = None
-    if results.transition_low and results.transition_high:
-        limits = (
-            _matrix(end).diagonal() for end in (results.transition_high, results.transition_low)
-        )
+    if results.transition_low is not None and results.transition_high is not None:
+        limits = (100 * end.diagonal() for end in (results.transition_high, results.transition_low))
         margins = np.abs([(limit - T.diagonal())[shown] for limit in limits])
     bars.errorbar(wrong[shown], range(len(shown)), xerr=margins, fmt="o", color=BLUE, clip_on=False)
     bars.set_yticks(range(len(shown)), _names(results, shown))
@@ -126,7 +122,21 @@ def _transition(results: DiagnosisResult) -> Plot:
     return Plot("transition", figure, caption + _key(results, shown))
 
 
-def _rank_curves(results: DiagnosisResult) -> Plot:
+def _limits(results: Diagnosis) -> Plot:
+    assert results.transition_low is not None
+    assert results.transition_high is not None
+    ends = (results.transition_high, results.transition_low)
+    least, most = (100 - 100 * end.diagonal() for end in ends)
+    shown = np.sort(np.argsort(-most, kind="stable")[:_MOST_NAMED])
+    figure, ((axes,),) = panels(1, 1, 1.3 + 0.25 * len(shown))
+    axes.barh(range(len(shown)), (most - least)[shown], 0.5, least[shown], color=SKY)
+    axes.set_yticks(range(len(shown)), _names(results, shown))
+    axes.set(xlabel="Wrong labels (%)", xlim=(0, 100), ylim=(len(shown) - 0.5, -0.5))
+    caption = "Each class's share of wrong labels may lie anywhere in its bar."
+    return Plot("transition", figure, caption + _key(results, shown))
+
+
+def _rank_curves(results: Diagnosis) -> Plot:
     curves = results.rank_curves
     columns = len(curves) if len(curves) <= 5 else -(-len(curves) // -(-len(curves) // 5))
     rows = -(-len(curves) // columns)
@@ -147,11 +157,11 @@ def _rank_curves(results: DiagnosisResult) -> Plot:
             label="Rows with another label",
         )
         axes.axhline(
-            100 - _matrix(results.transition)[k, k],
+            100 - 100 * results.transition[k, k],
             color=VERMILION,
             linestyle="--",
             linewidth=1,
-            label="Estimated noise",
+            label=None if np.isnan(results.transition[k, k]) else "Estimated noise",
         )
         axes.set(title=_names(results, [k])[0], xlim=(0, edges[-1]), ylim=(-3, 103))
     for axes in grid.flat[len(curves) :]:
@@ -169,7 +179,7 @@ def _rank_curves(results: DiagnosisResult) -> Plot:
     return Plot("ranks", figure, caption + _key(results, [each.class_index for each in curves]))
 
 
-def _annotators(results: DiagnosisResult) -> Plot:
+def _annotators(results: Diagnosis) -> Plot:
     busiest = sorted(results.annotators, key=lambda each: -each.votes)[:_MOST_ANNOTATORS]
     votes = [each.votes for each in busiest]
     rate, low, high = (
@@ -187,8 +197,10 @@ def _annotators(results: DiagnosisResult) -> Plot:
     by_votes.plot(votes, rate, "o", color=BLUE, markersize=3)
     by_votes.set(xlabel="Votes cast", xlim=(0, 1.05 * max(votes)))
     for axes in (ranked, by_votes):
-        crowd = 100 * results.noise_rate.estimate
-        axes.axhline(crowd, color=VERMILION, linestyle="--", linewidth=1, label="All votes")
+        crowd = 100 * results.noise_rate.low, 100 * results.noise_rate.high
+        axes.axhspan(
+            *crowd, color=VERMILION, alpha=0.12, linewidth=0, label="Interval of all votes"
+        )
     legend_below(figure, 1)
     who = (
         "annotator" if len(busiest) == len(results.annotators) else f"of the {len(busiest)} busiest"
@@ -197,8 +209,8 @@ def _annotators(results: DiagnosisResult) -> Plot:
     return Plot("annotators", figure, caption)
 
 
-def _wrong_t(results: DiagnosisResult) -> Plot:
-    points = results.correction.wrong_t
+def _wrong_t(correction: Correction) -> Plot:
+    points = correction.wrong_t
     factors = [point.factor for point in points]
     figure, ((accuracy, ece),) = panels(1, 2, 3)
     accuracies = [100 * point.accuracy for point in points]
@@ -215,8 +227,8 @@ def _wrong_t(results: DiagnosisResult) -> Plot:
     return Plot("wrong-t", figure, caption)
 
 
-def _gain_and_loss(results: DiagnosisResult) -> Plot:
-    gain, loss = 100 * np.array([results.correction.gain, results.correction.loss])
+def _gain_and_loss(results: Diagnosis, correction: Correction) -> Plot:
+    gain, loss = 100 * np.array([correction.gain, correction.loss])
     shown = np.sort(np.argsort(-(gain + loss), kind="stable")[:_MOST_NAMED])
     figure, ((axes,),) = panels(1, 1, 1.6 + 0.25 * len(shown))
     axes.barh(range(len(shown)), gain[shown], color=BLUE, label="Wrong labels repaired")
@@ -228,7 +240,7 @@ def _gain_and_loss(results: DiagnosisResult) -> Plot:
     return Plot("gain-loss", figure, caption + _key(results, shown))
 
 
-def _reliability(model: StoredModelScores) -> Plot:
+def _reliability(model: ModelScores) -> Plot:
     rows = sum(each.rows for each in model.reliability)
     bins = [each for each in model.reliability if each.rows >= min(20, rows / 20)]
     confidence = [100 * each.confidence for each in bins]
@@ -246,7 +258,7 @@ def _reliability(model: StoredModelScores) -> Plot:
     return Plot("reliability", figure, caption)
 
 
-def _more_labels(step: StoredNextLabel) -> Plot:
+def _more_labels(step: NextLabel) -> Plot:
     labels = range(1, len(step.accuracy) + 1)
     figure, ((axes,),) = panels(1, 1, 3)
     for key, style, colour, name in (

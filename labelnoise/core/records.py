@@ -42,6 +42,14 @@ class CheckedSettings(BaseModel):
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
 
 
+def validated(kind: type[Part], document: Any, source: Path) -> Part:
+    """A stored document as a dataclass, checked as a record is."""
+    try:
+        return TypeAdapter(kind).validate_python(document)
+    except ValidationError as error:
+        raise _edited(source, error) from None
+
+
 class Record(BaseModel):
     """A result that is stored as JSON. A field that was never set is left out of the file."""
 

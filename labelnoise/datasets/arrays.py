@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 
 from labelnoise.core.arrays import Array, as_array, is_tensor, standardized, warn_if_reordered
+from labelnoise.core.labels import with_one_spelling
 from labelnoise.datasets.base import Dataset, Split, Table, hold_out_test
 from labelnoise.datasets.torch_data import is_torch_data, read_torch_data
 from labelnoise.methods.tabular.tables import TableEncoder, is_categorical
@@ -92,7 +93,8 @@ def _as_label_names(values: Array, name: str) -> Array:
     if values.dtype == object:
         values = np.array(np.where(pd.isna(values), "", values).tolist())
     if values.dtype.kind in "SU":
-        values = np.char.strip(np.char.decode(values) if values.dtype.kind == "S" else values)
+        text = np.char.strip(np.char.decode(values) if values.dtype.kind == "S" else values)
+        values = with_one_spelling(text)
         missing = values == ""
     else:
         missing = ~np.isfinite(values) | (values != np.round(values.astype(float)))
@@ -116,6 +118,10 @@ def assemble(parts: list[tuple[InMemory, Array]], notes: tuple[str, ...] = ()) -
         notes += (f"{ignored:,} rows with the label {IGNORED_LABEL} are left out, as in torch.",)
     if not all(len(names) for _, names in parts):
         raise ValueError(f"every label of one part is {IGNORED_LABEL}, so nothing is left of it.")
+    if all(names.dtype.kind == "U" for _, names in parts):
+        spelt = with_one_spelling(np.concatenate([names for _, names in parts]))
+        by_part = np.split(spelt, [len(parts[0][1])])
+        parts = [(x, names) for (x, _), names in zip(parts, by_part, strict=False)]
     _check_named_alike(np.unique(parts[0][1]), np.unique(parts[-1][1]))
     classes = _classes(np.concatenate([names for _, names in parts]))
     splits = [Split(x, classes.searchsorted(names.astype(classes.dtype))) for x, names in parts]

@@ -12,23 +12,24 @@ from scipy import sparse
 
 from labelnoise.core.arrays import standardized as in_known_form
 from labelnoise.core.progress import Progress, silent
-from labelnoise.diagnosis.columns import Labelled, check_same_order, checked_frame, split_labels
-from labelnoise.diagnosis.estimators import (
-    DEFAULT_METHOD,
-    TABLE_METHODS,
-    check_method,
-    estimate_from_votes,
+from labelnoise.diagnosis.checks.sample import ANSWER, TAG
+from labelnoise.diagnosis.inputs.features import (
+    Features,
+    sparse_features,
+    standardized,
+    table_features,
 )
-from labelnoise.diagnosis.features import Features, sparse_features, standardized, table_features
-from labelnoise.diagnosis.prediction_input import LabelledProbabilities
+from labelnoise.diagnosis.inputs.groups import group_column, group_rows
+from labelnoise.diagnosis.inputs.probabilities import LabelledProbabilities
 from labelnoise.diagnosis.predictions import diagnose_probabilities
 from labelnoise.diagnosis.result import SUSPECTS_STORED, Diagnosis
-from labelnoise.diagnosis.sample import ANSWER, TAG
+from labelnoise.methods.tabular.groups import Groups
 from labelnoise.methods.tabular.out_of_sample import FOLDS, out_of_sample_probabilities
 from labelnoise.methods.tabular.sparse_tables import as_sparse, is_wide
-from labelnoise.methods.transition.dawid_skene import neighbour_votes
-from labelnoise.readers.limits import check_shape
+from labelnoise.methods.transition.registry import DEFAULT_ESTIMATOR, check_estimator
 from labelnoise.simulate.sampling import Seed, generator
+from labelnoise.tables.columns import Labelled, check_same_order, checked_frame, split_labels
+from labelnoise.tables.limits import check_shape
 
 _MOST_COLUMNS_SHOWN = 30
 
@@ -37,7 +38,8 @@ def diagnose_table(
     table: Any,
     label: Any = None,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str = DEFAULT_ESTIMATOR,
+    group: Any = None,
     text: Any = None,
     encoder: str | None = None,
     keep: Any = None,
@@ -54,6 +56,9 @@ def diagnose_table(
             subfolder of images for each class.
         label: The given labels, or the name of the column that holds them. A folder needs none.
         method: "anchor-sets", "anchor-points", "confident-joint", "dual-t" or "neighbours".
+        group: What each row is about, such as a patient, as a column's name or a value a row. No
+            row is judged by a model that saw its group. By default, a repeating ID and features
+            that are nearly equal make the groups.
         text: The name of a column of free text, or a list of them, if they are not recognized.
         encoder: A pretrained model, by hub name or folder. Without one, text is encoded by
             TF-IDF and images by facebook/dinov2-small.
@@ -62,20 +67,34 @@ def diagnose_table(
         missing: A value, or a list of them, that means no label. "" turns off the guess that marks
             such as "NA" do.
         checked: The frame from `to_check`, with its `correct_label` filled in, or a list of them.
+        seed: Seeds the folds and the models.
+        progress: Is called with a step's name, how much of it is done, and its total.
+
+    Returns:
+        The diagnosis, with every row's best label in `labels`.
+
+    Examples:
+        >>> from sklearn.datasets import make_blobs
+        >>> x, given = make_blobs(400, centers=[[0, 0], [8, 0]], shuffle=False, random_state=0)
+        >>> given[::5] = 1 - given[::5]
+        >>> found = diagnose_table(x, given)
+        >>> found.verdict, found.relabelled
+        ('noisy', 80)
     """
-    check_method(method, TABLE_METHODS)
+    check_estimator(method, has_features=True)
     notes: list[str] = []
-    rng = generator(seed)
+    rng, guesses = generator(seed), {"keep": keep, "subject": group_column(group)}
 
     def diagnose(data: Labelled, features: Features) -> Diagnosis:
-        return _diagnose(data, features, method, checked, rng, notes, progress)
+        groups = group_rows(data, group, features.dense)
+        return _diagnose(data, features, groups, method, checked, rng, notes, progress)
 
     if isinstance(table, str | PathLike):
         folder = _image_folder(table, label, text)
-        from labelnoise.diagnosis import images
+        from labelnoise.diagnosis.inputs import images
 
         listed = images.read_images(folder, notes)
-        data = split_labels(listed, "label", notes, keep=keep, missing=missing or "")
+        data = split_labels(listed, "label", notes, missing=missing or "", **guesses)
         files, encoder = listed["file"], encoder or images.DEFAULT_ENCODER
         notes.append(f"The images were encoded by {encoder}.")
         found = diagnose(
@@ -86,6 +105,7 @@ def diagnose_table(
     if label is None:
         raise ValueError("label is missing. Give the labels, or the name of their column.")
     check_same_order(table, label)
+    check_same_order(table, group, "group")
     table, label = in_known_form(table), in_known_form(label)
     if sparse.issparse(table) and (types.is_scalar(label) or (text, encoder) != (None, None)):
         raise ValueError(
@@ -95,10 +115,10 @@ def diagnose_table(
     if is_wide(table):
         matrix = as_sparse(table)
         rows = pd.DataFrame(index=range(matrix.shape[0]))
-        data = split_labels(rows, label, notes, keep=keep, missing=missing)
+        data = split_labels(rows, label, notes, missing=missing, **guesses)
         return diagnose(data, sparse_features(matrix[data.table.index.to_numpy()]))
     table = checked_frame(table, "table")
-    data = split_labels(table, label, notes, text=text, keep=keep, missing=missing)
+    data = split_labels(table, label, notes, text=text, missing=missing, **guesses)
     return diagnose(data, table_features(data, encoder, notes, progress))
 
 
@@ -117,6 +137,7 @@ def _image_folder(path: Any, label: Any, text: Any) -> Path:
 def _diagnose(
     data: Labelled,
     features: Features,
+    groups: Groups | None,
     method: str,
     checked: Any,
     rng: np.random.Generator,
@@ -125,16 +146,24 @@ def _diagnose(
 ) -> Diagnosis:
     classes = len(data.classes)
     check_shape(len(data.labels), classes, "The table of rows by classes")
-    probabilities, weights = out_of_sample_probabilities(
-        features.dense, data.labels, classes, rng, progress, features.wide
+    learned = out_of_sample_probabilities(
+        features.dense,
+        data.labels,
+        classes,
+        rng,
+        progress,
+        features.wide,
+        groups.index if groups else None,
     )
-    blend = ", ".join(f"{weight:.0%} {name}" for name, weight in weights.items() if weight >= 0.005)
+    if groups:
+        notes.append(
+            f"{groups}. No row was judged by a model that saw its group, and the intervals allow "
+            "for the groups. --group names others."
+        )
+    weights = learned.weights.items()
+    blend = ", ".join(f"{weight:.0%} {name}" for name, weight in weights if weight >= 0.005)
     notes.append(f"The model is a blend, cross-validated over {FOLDS} folds: {blend}.")
-    noise = None
-    if method == "neighbours":
-        votes = neighbour_votes(features.dense, data.labels, classes, rng)
-        noise, _ = estimate_from_votes(votes, classes, rng)
-    predictions = LabelledProbabilities(data.classes, probabilities, data.labels)
+    predictions = LabelledProbabilities(data.classes, learned.probabilities, data.labels)
     return diagnose_probabilities(
         "table",
         predictions,
@@ -143,7 +172,9 @@ def _diagnose(
         rng,
         notes,
         checked,
-        noise,
+        groups,
+        features.dense,
+        learned,
         content=_content(data),
     )
 

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 import labelnoise as ln
 from labelnoise.auditing.inputs import find_noise
+from labelnoise.methods.tabular.out_of_sample import OutOfSample
 
 
 def in_pandas(array, convert=lambda values: values):
@@ -76,7 +77,8 @@ def table_of(*arguments):
     """With a quick model in place of the blend, which takes most of the time."""
 
     def probabilities(features, *_):
-        return softmax(features, axis=1), {}
+        chances = softmax(features, axis=1)
+        return OutOfSample(chances, {}, chances, None)
 
     with mock.patch("labelnoise.diagnosis.tables.out_of_sample_probabilities", probabilities):
         return ln.diagnose_table(*arguments).labels["chance_wrong"]
@@ -136,7 +138,7 @@ def test_every_public_name_is_in_one_list():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_every_form_gives_the_same_answer(name, monkeypatch):
-    monkeypatch.setattr("labelnoise.diagnosis.next_label._SIMULATED_CELLS", 0)
+    monkeypatch.setattr("labelnoise.diagnosis.answers.next_label._SIMULATED_CELLS", 0)
     expected = np.asarray(CALLS[name](np.asarray), float)
     assert np.isfinite(expected).all()
     for label, form in FORMS.items():

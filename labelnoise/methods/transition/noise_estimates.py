@@ -1,12 +1,13 @@
 """An estimate of T with its intervals, whichever estimator made it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv
 
 from labelnoise.core.arrays import Array
+from labelnoise.core.intervals import Interval
 
 ALPHA = 0.05
 """The chance that an interval misses."""
@@ -21,18 +22,19 @@ class NoiseEstimate:
     """T, the clean classes' shares, and the share of wrong labels, with 95% limits.
 
     Attributes:
-        rate: The estimate, the lower limit and the upper limit.
         unidentified: Classes about whose row the data say next to nothing.
         nested: Whether what looks like noise may as well be one class lying inside another.
+        ordered: Whether the classes lie in a line, so that errors between neighbours are not seen.
     """
 
     T: Array
     low: Array
     high: Array
     prior: Array
-    rate: tuple[float, float, float]
+    rate: Interval
     unidentified: tuple[int, ...] = ()
     nested: bool = False
+    ordered: bool = False
 
 
 def noise_rate(T: Array, prior: Array) -> float:
@@ -83,14 +85,14 @@ def widened(
     noise: NoiseEstimate, least: float, most: float, worst: Array, class_sizes: Array
 ) -> NoiseEstimate:
     """`noise` with limits that also hold these rates, and a `worst` T counted on so many rows."""
-    rate, low, high = noise.rate
+    rate, low, high = astuple(noise.rate)
     worst_low, worst_high = share_limits(worst, class_sizes[:, None])
     best = at_rate(noise.T, noise.prior, min(least, low, rate))
     return replace(
         noise,
         low=np.min([noise.low, noise.T, best, worst_low], axis=0).clip(0, 1),
         high=np.max([noise.high, noise.T, best, worst_high], axis=0).clip(0, 1),
-        rate=(rate, min(least, low, rate), max(most, high, rate)),
+        rate=Interval.around(rate, min(least, low), max(most, high)),
     )
 
 
@@ -100,10 +102,12 @@ def bootstrap(
     rng: np.random.Generator,
     labels_a_row: float = 1,
     resamples: int = _RESAMPLES,
+    worth: float = 1,
 ) -> NoiseEstimate:
     """Intervals for the sampling error of `fit`, which takes row numbers and gives T and the prior.
 
-    They do not allow for any bias of the estimator.
+    They do not allow for any bias of the estimator. Each row is `worth` so much of an independent
+    one.
     """
     T, prior = fit(np.arange(rows))
     rate = noise_rate(T, prior)
@@ -112,9 +116,11 @@ def bootstrap(
     T_variance, rate_variance = np.zeros_like(T), 0.0
     for _ in range(resamples):
         T_again, prior_again = fit(rng.integers(rows, size=size))
-        T_variance += (T_again - T) ** 2 * size / rows / resamples
-        rate_variance += (noise_rate(T_again, prior_again) - rate) ** 2 * size / rows / resamples
-    labels = rows * labels_a_row
+        T_variance += (T_again - T) ** 2 * size / rows / resamples / worth
+        rate_variance += (
+            (noise_rate(T_again, prior_again) - rate) ** 2 * size / rows / resamples / worth
+        )
+    labels = worth * rows * labels_a_row
     low, high = share_limits(T, equivalent_trials(T, T_variance, labels * prior[:, None]))
     least, most = share_limits(rate, equivalent_trials(rate, rate_variance, labels))
     return NoiseEstimate(
@@ -122,5 +128,16 @@ def bootstrap(
         np.minimum(low, T),
         np.maximum(high, T),
         prior,
-        (rate, min(float(least), rate), max(float(most), rate)),
+        Interval.around(rate, float(least), float(most)),
     )
+
+
+def embedded(noise: NoiseEstimate, occurs: Array) -> NoiseEstimate:
+    """An estimate for the classes that occur, placed among all the classes."""
+    T, low, high = np.tile(np.eye(len(occurs)), (3, 1, 1))
+    block = np.ix_(occurs, occurs)
+    T[block], low[block], high[block] = noise.T, noise.low, noise.high
+    prior = np.zeros(len(occurs))
+    prior[occurs] = noise.prior
+    unidentified = tuple(np.flatnonzero(occurs)[list(noise.unidentified)].tolist())
+    return replace(noise, T=T, low=low, high=high, prior=prior, unidentified=unidentified)
