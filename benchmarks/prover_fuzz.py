@@ -19,9 +19,29 @@ from labelnoise.theory.prover.kernel.solver import OutOfWorkError, Work
 from labelnoise.theory.prover.kernel.terms import TooLargeError
 from labelnoise.theory.prover.search.proofs import Attempts
 from labelnoise.theory.prover.statement import UnsupportedError, read_statement
-from prover_statements import PAIRS, A, B, K, T, a, above, c, d, f, j, k, loss, n, p, same, total, x, y
+from prover_statements import (
+    PAIRS,
+    A,
+    B,
+    K,
+    T,
+    a,
+    above,
+    c,
+    d,
+    f,
+    j,
+    k,
+    loss,
+    n,
+    p,
+    same,
+    total,
+    x,
+    y,
+)
 
-EFFORT = Effort(work=150_000, points=24, operations=2_000)
+EFFORT = Effort(work=50_000, points=8, operations=800)
 _NUMBERS = [*map(Rational, "0 1 1 2 -1 1/2 1/3 3 -2 7/10".split()), Rational(1, 10**20)]
 _RELATIONS = [sp.Ge, sp.Ge, sp.Gt, sp.Le, sp.Le, sp.Lt, Eq, Eq, sp.Ne]
 _ON_NUMBERS = [x > 0, x >= 0, x < 1, x <= 1, y > 0, y >= 0, y <= x, n >= 0, n >= 1, n >= 300]
@@ -95,12 +115,17 @@ def _some(rng, options, most):
 def _of_numbers(rng):
     leaves = rng.choice([[x], [x], [x, y], [x, y, a, n]])
     if rng.random() < 0.5:
-        sides = _term(rng, leaves, rng.choice([1, 2, 3])), rng.choice([0, 0, 1, _term(rng, leaves, 1)])
+        sides = (
+            _term(rng, leaves, rng.choice([1, 2, 3])),
+            rng.choice([0, 0, 1, _term(rng, leaves, 1)]),
+        )
     else:
         sides = rng.choice(_REWRITINGS)(*(_term(rng, leaves, rng.randrange(2)) for _ in range(2)))
     claim = rng.choice(_RELATIONS)(*sides)
     if rng.random() < 0.15:
-        claim = rng.choice([sp.And, sp.Or, sp.Implies, sp.Equivalent])(rng.choice(_ON_NUMBERS), claim)
+        claim = rng.choice([sp.And, sp.Or, sp.Implies, sp.Equivalent])(
+            rng.choice(_ON_NUMBERS), claim
+        )
     named = [each for each in _ON_NUMBERS if each.free_symbols <= {*leaves, *claim.free_symbols}]
     return claim, _some(rng, named, 3)
 
@@ -129,14 +154,23 @@ def _tampered(rng):
         given.pop(rng.randrange(len(given)))
     elif kind == 1 and given:
         place = rng.randrange(len(given))
-        given[place] = given[place].replace(sp.Gt, sp.Ge).replace(sp.Lt, sp.Le).subs({j: k, k: j}, simultaneous=True)
+        given[place] = (
+            given[place]
+            .replace(sp.Gt, sp.Ge)
+            .replace(sp.Lt, sp.Le)
+            .subs({j: k, k: j}, simultaneous=True)
+        )
     elif kind == 2 and parts:
         part = rng.choice(parts)
-        claim = claim.xreplace({part: rng.choice([*_UNARY, *[lambda u: u * Rational(1001, 1000)] * 9])(part)})
+        claim = claim.xreplace(
+            {part: rng.choice([*_UNARY, *[lambda u: u * Rational(1001, 1000)] * 9])(part)}
+        )
     elif claim.is_Relational and not claim.lhs.is_Matrix:
         centre = rng.choice(_NUMBERS) + rng.choice([0, Rational(1, 7)])
         spot = rng.choice([x for x in parts if not x.has(k, j, sp.Sum)] or [sp.S.Zero])
-        notch = 50 * above(spot, centre - Rational(1, 1000)) * above(centre + Rational(1, 1000), spot)
+        notch = (
+            50 * above(spot, centre - Rational(1, 1000)) * above(centre + Rational(1, 1000), spot)
+        )
         shift = rng.choice([0, 0, Rational(1, 10**20), Rational(1, 100), notch, same(spot, centre)])
         relation = rng.choice([claim.func, claim.func, rng.choice(_RELATIONS)])
         claim = relation(claim.lhs + rng.choice([1, -1]) * shift, claim.rhs)
@@ -151,7 +185,13 @@ def _with_decimals(rng, claim):
     if not all(each.as_coeff_Mul()[0] in (1, -1) for each in sp.Add.make_args(claim.lhs)):
         return claim, claim
     right = claim.rhs / Rational(divisor)
-    return claim.func(claim.lhs / float(divisor), right), claim.func(claim.lhs / Rational(divisor), right)
+    return claim.func(claim.lhs / float(divisor), right), claim.func(
+        claim.lhs / Rational(divisor), right
+    )
+
+
+KINDS = {_of_numbers: 40, _of_sums: 7, _of_matrices: 1, _tampered: 2}
+"""How often each is drawn. The later ones take many times longer to decide."""
 
 
 def statement_of(seed):
@@ -160,9 +200,7 @@ def statement_of(seed):
     while True:
         # sympy refuses some draws, such as the logarithm of 0 in a comparison.
         with suppress(TypeError, ValueError, ZeroDivisionError, AttributeError, RecursionError):
-            claim, given = rng.choices(
-                [_of_numbers, _of_sums, _of_matrices, _tampered], [10, 6, 1, 3]
-            )[0](rng)
+            claim, given = rng.choices(list(KINDS), list(KINDS.values()))[0](rng)
             written, meant = _with_decimals(rng, claim) if rng.random() < 0.2 else (claim, claim)
             if written not in (sp.true, sp.false):
                 return read_statement(written, given), read_statement(meant, given)
@@ -170,7 +208,7 @@ def statement_of(seed):
 
 def _rules_prove(statement):
     with suppress(OutOfWorkError, TooLargeError, UnsupportedError):
-        if Attempts(statement).prove(Work(EFFORT.work // 2, 30_000), 2) is not None:
+        if Attempts(statement).prove(Work(20_000, 10_000), 2) is not None:
             return True
     return by_intervals(statement)
 

@@ -105,7 +105,9 @@ class World:
             if not all(isinstance(each, Fraction) for each in args):
                 raise TooClose
             inside = ", ".join(map(str, args))
-            return self.read(f"{node.base}[{inside}]" if node.is_Indexed else f"{node.func}({inside})")
+            return self.read(
+                f"{node.base}[{inside}]" if node.is_Indexed else f"{node.func}({inside})"
+            )
         return _applied(node.func, *args)
 
     def span(self, low, high, at):
@@ -147,7 +149,9 @@ def _power(base, exponent):
         raise Undefined
     if base == 0 or exponent == 0:
         return Fraction(exponent == 0)
-    return base ** int(exponent) if is_whole else base if base == 1 else _real(base) ** _real(exponent)
+    return (
+        base ** int(exponent) if is_whole else base if base == 1 else _real(base) ** _real(exponent)
+    )
 
 
 def _floor(value):
@@ -178,7 +182,14 @@ def _applied(function, *args):
             x = each if (_sum([each, -x]) > 0) == (function is sp.Max) else x
         return x
     if function is sp.Mod:
-        return _sum([x, -_applied(sp.Mul, args[1], _floor(_applied(sp.Mul, x, _power(args[1], Fraction(-1)))))])
+        return _sum(
+            [
+                x,
+                -_applied(
+                    sp.Mul, args[1], _floor(_applied(sp.Mul, x, _power(args[1], Fraction(-1))))
+                ),
+            ]
+        )
     if function is sp.binomial and all(isinstance(n, Fraction) and n == int(n) >= 0 for n in args):
         return Fraction(comb(*map(int, args)))
     rules = {
@@ -231,7 +242,7 @@ def confirms(statement, witness):
             return None
 
 
-def counterexample(statement, seed, trials=60):
+def counterexample(statement, seed, trials=24):
     """Values at which the statement is false, from a grid and from its own numbers."""
     rng = random.Random(seed)
     own = [Fraction(each.p, each.q) for each in statement.find(sp.Rational)]

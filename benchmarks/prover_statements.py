@@ -221,7 +221,11 @@ SUMS = {
     ),
     "step of a sum": (above(total(f[k])) <= total(above(f[k])), Eq(above(total(f[k])), 0), []),
     "softmax": (Eq(total(SOFTMAX), 1), total(SOFTMAX**2) >= Rational(1, 30), []),
-    "named softmax": (p[c] <= 1, p[c] < 1, [Eq(p[j], SOFTMAX.subs({j: k, k: j}, simultaneous=True)), total(p[j], j) > 0]),
+    "named softmax": (
+        p[c] <= 1,
+        p[c] < 1,
+        [Eq(p[j], SOFTMAX.subs({j: k, k: j}, simultaneous=True)), total(p[j], j) > 0],
+    ),
     "shifted softmax": (
         Eq(exp(f[c] + x) / total(exp(f[k] + x)), exp(f[c]) / total(exp(f[k]))),
         Eq(exp(f[c] * x) / total(exp(f[k] * x)), exp(f[c]) / total(exp(f[k]))),

@@ -2,15 +2,25 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from labelnoise.auditing.answers import Answer, proved, refuted, shown
+from labelnoise.auditing.arithmetic import from_form
 from labelnoise.auditing.forms import probabilities
 from labelnoise.auditing.problem import Point, SurrogateLoss, identity
-from labelnoise.auditing.proving import WRITTEN_OUT, at_least, on_simplex, values_of
+from labelnoise.auditing.proving import (
+    WRITTEN_OUT,
+    at_least,
+    is_algebraic,
+    on_grid,
+    on_simplex,
+    values_of,
+)
 from labelnoise.auditing.search import hard_posteriors, outputs
 from labelnoise.theory.probability import Array
 from labelnoise.theory.prover.answers import Step
@@ -60,24 +70,34 @@ def _winner(
     On one side `best` is alone on top. A counterexample to the floor is the next candidate.
     """
     assert loss.form is not None
-    symbols, points = probabilities(loss.classes), list(outputs(loss.classes))
+    symbols, points = probabilities(loss.classes), _grid(loss.classes)
+    risk, in_floats = loss.form.risk(weights), from_form(loss.form)
     leads = [symbols[best] - each for each in symbols if each != symbols[best]]
     sides = {True: sp.And(*(x > 0 for x in leads)), False: sp.Or(*(x <= 0 for x in leads))}
     for _ in range(_ROUNDS):
-        risks = np.nan_to_num(loss.table(points) @ np.array(weights, dtype=float), nan=np.inf)
+        risks = np.nan_to_num(in_floats.table(points) @ np.array(weights, dtype=float), nan=np.inf)
         is_right = np.array([_is_on_top(each, best) for each in points])
         point, wins = points[risks.argmin()], bool(is_right[risks.argmin()])
-        value, other = loss.risk(weights, point), risks[is_right != wins].min()
-        if not (is_finite(value) and other - risks.min() > _CLEAR_GAP * (1 + abs(risks.min()))):
+        value, gap = loss.risk(weights, point), risks[is_right != wins].min() - risks.min()
+        is_clear = is_finite(value) and gap > _CLEAR_GAP * (1 + abs(risks.min()))
+        if not is_clear or (only_wrong and wins and not is_algebraic(risk)):
             return None
-        level = sp.Rational(f"{risks.min() + min(other - risks.min(), 1) / 8:.6g}")
-        found = on_simplex(at_least(loss.form.risk(weights), level), loss.classes, sides[not wins])
+        level = sp.Rational(f"{risks.min() + min(gap, 1) / 16:.6g}")
+        ask = on_simplex if is_algebraic(risk) else on_grid
+        found = ask(at_least(risk, level), loss.classes, sides[not wins])
         if found.holds and (value - level).b < 0 and not (only_wrong and wins):
             return point, digits(value)
         if (better := values_of(found, symbols)) is None:
             return None
-        points.append(better)
+        points = [*points, better]
     return None
+
+
+@cache
+def _grid(classes: int) -> list[Point]:
+    counts = (each for each in product(range(1, 24), repeat=classes - 1) if sum(each) < 24)
+    even = [tuple(Fraction(n, 24) for n in (*each, 24 - sum(each))) for each in counts]
+    return [*outputs(classes), *even]
 
 
 def _is_on_top(point: Any, k: int) -> bool:

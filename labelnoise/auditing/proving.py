@@ -27,6 +27,21 @@ def on_simplex(claim: Any, classes: int, *given: Any) -> Decision:
     return ask(claim, sp.Eq(sp.Add(*probabilities(classes)), 1, evaluate=False), *given)
 
 
+def on_grid(claim: Any, classes: int, given: Any) -> Decision:
+    """The same by interval arithmetic alone, which is the better way for a loose bound on logarithms."""
+    *free, last = probabilities(classes)
+    rest = {last: 1 - sp.Add(*free)}
+    inside = [*(each < 1 for each in free), at_least(rest[last], 0), given.xreplace(rest)]
+    bound = claim.func(claim.lhs.xreplace(rest), claim.rhs, evaluate=False)
+    return decide(Statement(bound, tuple(inside)), GLANCE)
+
+
+def is_algebraic(expression: Any) -> bool:
+    """Whether z3 decides it quickly: it has no logarithm, exponential or root."""
+    roots = (each for each in expression.atoms(sp.Pow) if not each.exp.is_Integer)
+    return not (expression.has(sp.log, sp.exp, sp.tanh) or any(roots))
+
+
 def at_least(left: Any, right: Any) -> Any:
     """sympy is kept from deciding it, and from taking long over that."""
     return sp.Ge(left, right, evaluate=False)

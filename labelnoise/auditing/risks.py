@@ -20,7 +20,15 @@ from labelnoise.auditing.forms import (
     split_into_parts,
 )
 from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, identity
-from labelnoise.auditing.proving import WRITTEN_OUT, constancy, is_positive, is_zero, on_simplex, values_of
+from labelnoise.auditing.proving import (
+    WRITTEN_OUT,
+    constancy,
+    is_algebraic,
+    is_positive,
+    is_zero,
+    on_simplex,
+    values_of,
+)
 from labelnoise.auditing.search import (
     FEW_CLASSES,
     outputs,
@@ -270,7 +278,7 @@ def _by_prover(loss: SurrogateLoss) -> Answer | None:
     """Every output but η has a higher risk than η, or some output does as well."""
     # Rounded constants can make an output a little better, but not exactly as good.
     form, is_exact = loss.form, not loss.resolution
-    if form is None or form.classes > WRITTEN_OUT:
+    if form is None or form.classes > WRITTEN_OUT or not is_algebraic(sp.Add(*form.by_label)):
         return None
     symbols, eta = probabilities(form.classes), sp.symbols(f"eta:{form.classes}", positive=True)
     risk = sp.Add(*(weight * each for weight, each in zip(eta, form.by_label, strict=True)))

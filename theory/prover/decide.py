@@ -95,7 +95,9 @@ def _decide(statement: Statement, effort: Effort) -> Decision:
             return Decision(False, counterexample=found)
         if steps := _proof(attempts, effort, 0):
             return _attacked(steps, attack, attempts, effort)
-        if found := attack.search(4 * effort.points, effort.operations) or _solved(attack, effort, early):
+        if found := attack.search(4 * effort.points, effort.operations) or _solved(
+            attack, effort, early
+        ):
             return Decision(False, counterexample=found)
         if steps := _proof(attempts, effort, _DEPTH) or _by_intervals(statement):
             return _attacked(steps, attack, attempts, effort, is_done=True)
@@ -186,7 +188,7 @@ def _sizes_to_solve(attack: Attack) -> tuple[list[Sizes], list[Sizes]]:
     is_slow = any(
         isinstance(x, sp.log | sp.exp) or (x.is_Pow and not x.exp.is_Integer) for x in nodes
     )
-    return every[: 1 - is_slow], every[1 - is_slow :]
+    return ([], every[:3]) if is_slow else (every[:1], every[1:])
 
 
 def _solved(

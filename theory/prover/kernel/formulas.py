@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 from labelnoise.theory.prover.kernel.terms import (
@@ -13,6 +12,7 @@ from labelnoise.theory.prover.kernel.terms import (
     Signs,
     Term,
     plain_signs,
+    remembered,
 )
 
 Range = tuple[Term, Term]
@@ -62,7 +62,7 @@ class Formula:
     def __and__(self, other: "Formula") -> "Formula":
         return all_of([self, other])
 
-    @cached_property
+    @remembered
     def variables(self) -> frozenset[Atom]:
         return frozenset().union(*(each.variables for each in self.terms()))
 
@@ -132,7 +132,7 @@ class Each(Formula):
     def at(self, value: Term) -> Formula:
         return self.body.substituted({self.index: value})
 
-    @cached_property
+    @remembered
     def variables(self) -> frozenset[Atom]:
         ends = (end.variables for each in self.ranges for end in each)
         return (self.body.variables - {self.index}).union(*ends)

@@ -63,11 +63,11 @@ def at_a_glance(facts: Facts, goal: Formula) -> Theorem | None:
 
 
 def by_solver(
-    facts: Facts, goal: Formula, level: int, pins: Sequence[Term] = ()
+    facts: Facts, goal: Formula, level: int, pins: Sequence[Term] = (), patience: int = 1
 ) -> tuple[Theorem | Model | None, Query]:
     """z3 finds that the facts leave the goal no room to be false."""
     query = Query(_connected(~goal, _bearing_on(goal, facts)), level, pins)
-    found = query.solve(facts.work)
+    found = query.solve(facts.work, patience)
     if found is False:
         return Theorem(facts, goal, "solver", about=(level and query.logarithms,)), query
     return found if isinstance(found, Model) else None, query
@@ -136,8 +136,15 @@ def _normal(facts: Facts, conditions: Prove, preferred: Sequence[str], again: bo
     rest = [
         each if each in sources else rewriter.formula(each) for each in current.formulas[start:]
     ]
-    formulas = conjuncts(all_of([*current.formulas[:start], *rest]))
+    # A fact may settle its own kinks, and would then say less than it did.
+    kinked = [each for each in current.formulas[start:] if _has_kinks(each) and not each.height]
+    formulas = conjuncts(all_of([*current.formulas[:start], *rest, *kinked]))
     return current.changed(formulas=formulas, settled=len(formulas))
+
+
+def _has_kinks(formula: Formula) -> bool:
+    parts = (atom for term in formula.terms() for atom in parts_of(term))
+    return any(isinstance(atom, Function) and atom.kink() is not None for atom in parts)
 
 
 def _is_equation(formula: Formula) -> bool:

@@ -1,4 +1,4 @@
-"""Proofs about a function of one variable by interval arithmetic: its sign, bounds and kinks.
+"""Proofs by interval arithmetic: a function's sign, its bounds and its kinks.
 
 Each function here may fail to find a proof. None of them reports one that does not exist.
 """
@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from itertools import product
-from math import inf, prod
+from itertools import pairwise, product
+from math import ceil, inf, prod
 from typing import Any
 
 import sympy as sp
@@ -19,7 +19,9 @@ from labelnoise.theory.prover.statement import Statement
 KINKS = (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside)
 
 _KNOWN = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, sp.tanh, *KINKS)
-_MAX_PIECES = 600
+_MAX_PIECES, _MAX_BOXES = 600, 3000
+_MOST_VARIABLES, _NARROWEST = 3, Fraction(1, 4096)
+_HIGHEST_DEGREE = 40
 _ANY_SIGN = frozenset((-1, 0, 1))
 
 
@@ -42,22 +44,20 @@ class Span:
 
 
 def by_intervals(statement: Statement) -> bool:
-    """For an inequality in one variable, between the numbers that its assumptions bound it by."""
+    """For an inequality in a few variables, between the numbers that its assumptions bound them by."""
     claim, symbols = statement.claim, statement.find(sp.Symbol)
-    if len(symbols) != 1 or not isinstance(claim, sp.Ge | sp.Gt | sp.Le | sp.Lt):
+    if (
+        statement.running
+        or not 0 < len(symbols) <= _MOST_VARIABLES
+        or not isinstance(claim, sp.Ge | sp.Gt | sp.Le | sp.Lt)
+    ):
         return False
-    (x,), gap, or_zero = symbols, claim.gts - claim.lts, isinstance(claim, sp.Ge | sp.Le)
-    if not _is_known(gap):
+    x, gap, or_zero = symbols[0], claim.gts - claim.lts, isinstance(claim, sp.Ge | sp.Le)
+    if not _is_known(gap) or _degree(gap) > 4 * _HIGHEST_DEGREE:
         return False
-    bounds = [each for each in statement.given if isinstance(each, sp.Ge | sp.Gt | sp.Le | sp.Lt)]
-    lows = [(each.lts, isinstance(each, sp.Gt | sp.Lt)) for each in bounds if each.gts == x]
-    lows += [(sp.S.Zero, bool(x.is_positive))] * bool(x.is_nonnegative)
-    highs = [(-each.gts, isinstance(each, sp.Gt | sp.Lt)) for each in bounds if each.lts == x]
-    (low, open_below), (high, open_above) = (
-        max((each for each in ends if each[0].is_Rational), default=(None, False))
-        for ends in (lows, highs)
-    )
-    high, t = None if high is None else -high, sp.Dummy(positive=True)
+    if len(symbols) > 1:
+        return _by_boxes(gap, or_zero, statement)
+    (low, open_below, high, open_above), t = _bounds(x, statement), sp.Dummy(positive=True)
     if None not in (low, high) and open_below and open_above and 0 <= low < high <= 1:
         return _is_positive(gap, Span(x, Fraction(low), Fraction(high)), or_zero)
     if low is not None and high is not None:
@@ -75,6 +75,48 @@ def by_intervals(statement: Statement) -> bool:
         )
     except ValueError:  # sympy refuses the largest of numbers that are not real.
         return False
+
+
+def _bounds(x: Any, statement: Statement) -> tuple[Any, bool, Any, bool]:
+    """The number below x and the one above, or None, each with whether x cannot equal it."""
+    bounds = [each for each in statement.given if isinstance(each, sp.Ge | sp.Gt | sp.Le | sp.Lt)]
+    lows = [(each.lts, isinstance(each, sp.Gt | sp.Lt)) for each in bounds if each.gts == x]
+    lows += [(sp.S.Zero, bool(x.is_positive))] * bool(x.is_nonnegative)
+    highs = [(-each.gts, isinstance(each, sp.Gt | sp.Lt)) for each in bounds if each.lts == x]
+    (low, open_below), (high, open_above) = (
+        max((each for each in ends if each[0].is_Rational), default=(None, False))
+        for ends in (lows, highs)
+    )
+    return low, open_below, None if high is None else -high, open_above
+
+
+def _by_boxes(gap: Any, or_zero: bool, statement: Statement) -> bool:
+    """Halve boxes until on each the gap is clear of 0, or an assumption is false."""
+    ends = {x: _bounds(x, statement)[::2] for x in statement.find(sp.Symbol)}
+    if any(None in each for each in ends.values()):
+        return False
+
+    def is_false(given: Any, box: Box) -> bool:
+        if isinstance(given, sp.And | sp.Or):
+            return (any if isinstance(given, sp.And) else all)(is_false(x, box) for x in given.args)
+        is_bound = isinstance(given, sp.Ge | sp.Gt | sp.Le | sp.Lt)
+        return is_bound and bool(enclose(given.gts, box).b < enclose(given.lts, box).a)
+
+    pending = [{x: tuple(map(Fraction, each)) for x, each in ends.items()}]
+    joint = [each for each in statement.given if len(each.free_symbols) > 1]
+    for _ in range(_MAX_BOXES):
+        box = pending.pop()
+        if not any(is_false(each, box) for each in joint):
+            value = enclose(gap, box)
+            if not (value.a > 0 or (or_zero and value.a == 0)):
+                x = max(box, key=lambda x: box[x][1] - box[x][0])
+                low, high = box[x]
+                if high - low < _NARROWEST * (ends[x][1] - ends[x][0]) or low == high:
+                    return False
+                pending += [{**box, x: half} for half in pairwise((low, (low + high) / 2, high))]
+        if not pending:
+            return True
+    return False
 
 
 def _clears(expression: Any, x: Any, value: Any, or_zero: bool) -> bool:
@@ -97,7 +139,8 @@ def _is_known(expression: Any) -> bool:
 
 def _is_positive(expression: Any, span: Span, or_zero: bool) -> bool:
     allowed = {0, 1} if or_zero else {1}
-    if enclose(expression, {span.symbol: (span.low + span.high) / 2}).b < 0:
+    middle = enclose(expression, {span.symbol: (span.low + span.high) / 2})
+    if middle.b < 0 or (middle.b == 0 and not or_zero):
         return False
     return any(_signs(each, span) <= allowed for each in _rewritings(expression)) or _by_pieces(
         expression, span, or_zero
@@ -151,8 +194,19 @@ def without_kinks(expression: Any, span: Span) -> Any:
     return expression.replace(lambda node: isinstance(node, KINKS), branch)
 
 
+def _degree(node: Any) -> int:
+    """A bound on the degree of what multiplying it out would give."""
+    parts = list(map(_degree, node.args))
+    if node.is_Pow:
+        scale = node.exp.as_coeff_Add()[0] if not node.exp.is_Mul else node.exp.as_coeff_Mul()[0]
+        return max(parts[0] * ceil(abs(scale)), *parts)
+    return sum(parts) if node.is_Mul else max(parts, default=int(node.is_Symbol))
+
+
 def _rewritings(expression: Any) -> Iterator[Any]:
     yield expression
+    if _degree(expression) > _HIGHEST_DEGREE:
+        return
     numerator, denominator = sp.fraction(sp.together(expression))
     yield numerator / denominator
     yield sp.factor_terms(sp.expand(numerator)) / denominator

@@ -70,8 +70,7 @@ SIGNS_ONLY, TANGENTS_AT_ONE, ALL_TANGENTS = range(3)
 """How much z3 is told of the logarithm."""
 
 _COST_OF_A_CALL = 3_000
-_STUCK_AFTER = 5e-6
-"""Seconds of processor time for each unit that a call may spend: about five times the usual."""
+_STUCK_AFTER_SECONDS = 3
 _HIGHEST_ROOT, _HIGHEST_POWER = 10, 30
 _MOST_LOGARITHMS = 14
 _MOST_BRANCHINGS = 5
@@ -99,10 +98,10 @@ class Work:
         if self.left < 0:
             raise OutOfWorkError
 
-    def check(self, solver: Any) -> Any:
+    def check(self, solver: Any, patience: int = 1) -> Any:
         """z3 runs beside this thread, so that Ctrl-C reaches Python and then stops it."""
         self.spend(_COST_OF_A_CALL)
-        solver.set(rlimit=self.per_call, ctrl_c=False)
+        solver.set(rlimit=patience * self.per_call, ctrl_c=False)
         answers, done = [z3.unknown], threading.Event()
 
         def run() -> None:
@@ -113,7 +112,7 @@ class Work:
             finally:
                 done.set()
 
-        deadline = time.process_time() + max(1, _STUCK_AFTER * self.per_call)
+        deadline = time.process_time() + _STUCK_AFTER_SECONDS
         threading.Thread(target=run, daemon=True).start()
         try:
             # z3 does not count its work on huge algebraic numbers, so processor time backs it up.
@@ -175,7 +174,7 @@ class Query:
             self._add(_facts_of_logarithms(pairs, level))
         self._add(_congruence([each for each in self.names if isinstance(each, Unknown)]))
 
-    def solve(self, work: Work) -> Model | bool | None:
+    def solve(self, work: Work, patience: int = 1) -> Model | bool | None:
         """False if the formulas cannot all be true, and None if z3 gave up.
 
         z3 counts its work well on linear formulas and on real numbers, so it gets no others.
@@ -186,7 +185,7 @@ class Query:
             return self._run(z3.SimpleSolver(work.context), work, whole)
         found: Model | bool | None = None
         for _ in range(_MOST_BRANCHINGS):
-            again = self._run(z3.Tactic("qfnra-nlsat", work.context).solver(), work, [])
+            again = self._run(z3.Tactic("qfnra-nlsat", work.context).solver(), work, [], patience)
             if not isinstance(again, Model):
                 return False if again is False else self._as_linear(work) and found
             found = again
@@ -227,9 +226,11 @@ class Query:
         optimizer.from_string(f"{self._text([])}(minimize {objective})")
         return self._model(optimizer, [], work) if work.check(optimizer) == z3.sat else None
 
-    def _run(self, solver: Any, work: Work, whole: list[Atom]) -> Model | bool | None:
+    def _run(
+        self, solver: Any, work: Work, whole: list[Atom], patience: int = 1
+    ) -> Model | bool | None:
         solver.from_string(self._text(whole))
-        answer = work.check(solver)
+        answer = work.check(solver, patience)
         if answer == z3.sat:
             return self._model(solver, whole, work)
         return False if answer == z3.unsat else None
@@ -447,7 +448,11 @@ def _combinations_of_logarithms(term: Term) -> Iterator[list[tuple[Function, Exp
     for logs in by_weight.values():
         unit = min(abs(size) for _, size in logs)
         counts = [(atom, as_exponent(size / unit)) for atom, size in logs]
-        if len(logs) > 1 and any(isinstance(x, Log) for x, _ in logs) and all(abs(n.numerator) <= 4 and n.denominator == 1 for _, n in counts):
+        if (
+            len(logs) > 1
+            and any(isinstance(x, Log) for x, _ in logs)
+            and all(abs(n.numerator) <= 4 and n.denominator == 1 for _, n in counts)
+        ):
             yield counts
 
 

@@ -6,12 +6,13 @@ places, as x / x = 1 is. So whoever makes a term must see to it that the operand
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import floor, lcm
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from flint import arb, ctx, fmpq, fmpq_mpoly_ctx, fmpz
 
+Value = TypeVar("Value")
 Exponent = int | Fraction
 Monomial = tuple[tuple["Atom", Exponent], ...]
 Signs = frozenset[int]
@@ -23,7 +24,7 @@ POSITIVE, NONNEGATIVE = frozenset([1]), frozenset((0, 1))
 NEGATIVE, NONPOSITIVE = frozenset([-1]), frozenset((-1, 0))
 NONZERO = frozenset((-1, 1))
 
-_MOST_PRODUCTS = 40_000
+_MOST_PRODUCTS = 5_000
 _MOST_BITS = 50_000
 _MOST_EXPANDED = 12
 _MOST_FACTORED = 400
@@ -31,6 +32,17 @@ _MOST_FACTORED = 400
 
 class TooLargeError(Exception):
     """A term grew past the size that the prover works with."""
+
+
+class remembered(Generic[Value]):
+    """`functools.cached_property` without its lock, which would take a tenth of a proof's time."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, owner: Any, _: Any = None) -> Value:
+        value = vars(owner)[self.compute.__name__] = self.compute(owner)
+        return value
 
 
 class Atom(str):
@@ -52,7 +64,7 @@ class Atom(str):
         atom.height = max((each.height for each in args), default=0)
         return atom
 
-    @property
+    @remembered
     def term(self) -> "Term":
         return product_of([(self, 1)])
 
@@ -97,11 +109,11 @@ class Term:
     def __init__(self, monomials: dict[Monomial, fmpq]) -> None:
         self.monomials = monomials
 
-    @cached_property
+    @remembered
     def sorted(self) -> list[tuple[Monomial, fmpq]]:
         return sorted(self.monomials.items())
 
-    @cached_property
+    @remembered
     def _text(self) -> str:
         products = (
             " ".join([str(size), *(f"{atom}^{power}" for atom, power in monomial)])
@@ -109,15 +121,15 @@ class Term:
         )
         return " + ".join(products) or "0"
 
-    @cached_property
+    @remembered
     def atoms(self) -> tuple[Atom, ...]:
         return tuple(sorted({atom for monomial in self.monomials for atom, _ in monomial}))
 
-    @cached_property
+    @remembered
     def variables(self) -> frozenset[Atom]:
         return frozenset().union(*(atom.variables for atom in self.atoms))
 
-    @cached_property
+    @remembered
     def height(self) -> int:
         """How deeply sums are nested in it."""
         return max((atom.height for atom in self.atoms), default=0)
@@ -126,15 +138,16 @@ class Term:
     def number(self) -> fmpq | None:
         return None if any(self.monomials) else self.monomials.get((), fmpq(0))
 
-    @property
+    @remembered
     def atom(self) -> Atom | None:
-        return (
-            self.atoms[0]
-            if self.monomials == {((a, 1),): 1 for a in self.atoms[:1]} != {}
-            else None
-        )
+        is_one = len(self.atoms) == 1 and self.monomials == {((self.atoms[0], 1),): 1}
+        return self.atoms[0] if is_one else None
 
-    @cached_property
+    @remembered
+    def signs(self) -> Signs:
+        return signs_from(self, lambda atom: atom.signs)
+
+    @remembered
     def is_whole(self) -> bool:
         return all(size.q == 1 for size in self.monomials.values()) and all(
             atom.is_whole and isinstance(power, int) and power > 0 for atom, power in self.powers()
@@ -166,6 +179,8 @@ class Term:
 
     def __mul__(self, other: "Term | int | fmpq") -> "Term":
         if not isinstance(other, Term):
+            if other == 1:
+                return self
             return Term({each: size * other for each, size in self.monomials.items() if other})
         if len(self.monomials) * len(other.monomials) > _MOST_PRODUCTS:
             raise TooLargeError
@@ -416,7 +431,7 @@ def cancelled(term: Term) -> Term:
 
 def plain_signs(term: Term) -> Signs:
     """The signs that the term may have, as far as its atoms' own signs tell."""
-    return signs_from(term, lambda atom: atom.signs)
+    return term.signs
 
 
 def signs_from(term: Term, of_atom: Callable[[Atom], Signs]) -> Signs:

@@ -52,6 +52,8 @@ from labelnoise.theory.prover.kernel.terms import (
 from labelnoise.theory.prover.search import sum_lemmas
 from labelnoise.theory.prover.search.sampling import Sample
 
+_PATIENCE = 8
+"""How many times longer z3 may work on a statement for which there is no other rule."""
 _PINNINGS = 7
 _MOST_STARTS = 5
 _MOST_KINKS = 5
@@ -147,6 +149,10 @@ class Search:
         if found or not depth:
             return found
         has_sums = sum_lemmas.applies(facts, goal)
+        if not (sample.fails or has_sums or facts.depth or _has_logarithms(goal)):
+            answer = rules.by_solver(facts, goal, SIGNS_ONLY, patience=_PATIENCE)[0]
+            if isinstance(answer, Theorem):
+                return answer
         if sample.fails and not has_sums:
             return None
         same = self.to_depth(depth)
@@ -228,7 +234,8 @@ class Search:
             every = list(lemmas.values())
             if len(every) > 1 and (done := rules.using(facts, goal, every, self.to_depth(0))):
                 return done
-        deeper = lemmas and depth > 2
+        # What is known of each term may be new, and help to prove another lemma.
+        deeper = lemmas and depth > 2 and not _has_logarithms(goal)
         return rules.using(facts, goal, every, self.to_depth(depth - 2)) if deeper else None
 
     def _open_kink(self, facts: Facts, goal: Sign) -> Formula | None:

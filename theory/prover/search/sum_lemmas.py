@@ -30,7 +30,7 @@ from labelnoise.theory.prover.kernel.functions import (
     parts_of,
     replaced,
 )
-from labelnoise.theory.prover.kernel.rewriting import Rewriter, solved
+from labelnoise.theory.prover.kernel.rewriting import Rewriter
 from labelnoise.theory.prover.kernel.sums import Total, length, total
 from labelnoise.theory.prover.kernel.terms import (
     NONNEGATIVE,
@@ -296,8 +296,13 @@ class Proposals:
             inside = [x for x in parts_of(lemma.term) if isinstance(x, Unknown)]
             stated = (x for x in inner.ground(Sign(lemma.term, ZERO)) if isinstance(x, Sign))
             for literal, entry in product(stated, inside):
-                bound = solved(literal.term, entry) if entry not in lemma.term.atoms else None
-                if bound and bound.monomials and bound.variables.isdisjoint(indices):
+                size = literal.term.monomials.get(((entry, 1),))
+                bound = entry.term - literal.term / size if size else entry.term
+                if (
+                    bound.monomials
+                    and bound.variables.isdisjoint(indices)
+                    and lemma.term != entry.term
+                ):
                     gap = replaced(lemma.term, {entry: bound}) - lemma.term
                     yield from (lemma._replace(term=gap * side) for side in (1, -1))
 
@@ -307,10 +312,11 @@ class Proposals:
             index = self._index(each)
             combined = self._as_sum(self.gap, each, index)[0]
             logs = [x for x in combined.atoms if isinstance(x, Log) and index in x.variables]
-            for weight, _ in _readings(combined, index) if logs else ():
+            entries = (x for x in combined.atoms if isinstance(x, Unknown) and index in x.variables)
+            for weight in (x.term for x in entries if logs):
                 curve = combined / weight
                 scale = derivative(curve, logs[0])
-                if scale.number and weight != ONE:
+                if scale.number and all(n > 0 for _, n in curve.powers()):
                     for inner in (curve / scale.number, -curve / scale.number):
                         mean = self._summed(weight * exp(inner), each) / self._summed(weight, each)
                         yield Lemma((each,), weight * (exp(inner) / mean - 1 - inner + log(mean)))
