@@ -42,7 +42,7 @@ from prover_statements import (
 )
 
 EFFORT = Effort(work=50_000, points=8, operations=800)
-_NUMBERS = [*map(Rational, "0 1 1 2 -1 1/2 1/3 3 -2 7/10".split()), Rational(1, 10**20)]
+_NUMBERS = [*map(Rational, (0, 1, 1, 2, -1, "1/2", "1/3", 3, -2, "7/10", "1e-20"))]
 _RELATIONS = [sp.Ge, sp.Ge, sp.Gt, sp.Le, sp.Le, sp.Lt, Eq, Eq, sp.Ne]
 _ON_NUMBERS = [x > 0, x >= 0, x < 1, x <= 1, y > 0, y >= 0, y <= x, n >= 0, n >= 1, n >= 300]
 _ON_NUMBERS += [Eq(x + y, 1), sp.Ne(x, 0), x < 0]
@@ -214,7 +214,7 @@ def _rules_prove(statement):
 
 
 def outcome(seed):
-    """ "proved", "refuted" or "undecided", or else what went wrong."""
+    """The verdict in one word, or else what went wrong in two."""
     statement, meant = statement_of(seed)
     found = decide(statement, EFFORT)
     if found.holds:

@@ -3,6 +3,7 @@
 import operator
 import random
 from fractions import Fraction
+from functools import cache
 from itertools import product
 from math import comb, floor, prod
 
@@ -223,10 +224,15 @@ def verdict(statement, world):
             return None
     found = world.truth(statement.claim, {})
     for symbol in statement.find(sp.Symbol):
-        if symbol not in statement.running and isinstance(x := world.read(str(symbol)), Fraction):
-            if sp.failing_assumptions(sp.Rational(x), **symbol.assumptions0):
-                return None
+        value = None if symbol in statement.running else world.read(str(symbol))
+        if isinstance(value, Fraction) and not _fits(symbol, value):
+            return None
     return found
+
+
+@cache
+def _fits(symbol, value):
+    return not sp.failing_assumptions(sp.Rational(value), **symbol.assumptions0)
 
 
 def confirms(statement, witness):

@@ -388,3 +388,8 @@ MATRICES = {
 
 PAIRS = NUMBERS | SUMS | MATRICES
 """By name: a true statement, a false one, and the assumptions of both."""
+HARD = {
+    *("Hoeffding", "step of a sum", "log-sum-exp", "contraction", "GCE floor", "Renyi"),
+    *("variational", "two means", "variation", "softmax", "entropy with zeros", "log sum"),
+}
+"""These take the longest or are left undecided, so only the benchmark has them."""

@@ -137,7 +137,7 @@ def _properties(
     found: list[AuditedProperty] = []
     for each in PROPERTIES:
         answer, in_world = ask(each)
-        fields = _stored(answer) | {"in_world": in_world and _stored(in_world)}
+        fields: Document = _stored(answer) | {"in_world": in_world and _stored(in_world)}
         found.append(AuditedProperty(id=each.id, statement=each.statement, **fields))
         progress("Auditing", len(found), len(PROPERTIES))
     return found

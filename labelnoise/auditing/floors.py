@@ -1,4 +1,4 @@
-"""Whether a risk is least with one class on top, from a floor that the prover finds under the rest."""
+"""Whether a risk is least with one class on top, from a floor under all other outputs."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from labelnoise.auditing import rays
 from labelnoise.auditing.answers import Answer, proved, refuted, shown
 from labelnoise.auditing.arithmetic import from_form
-from labelnoise.auditing.forms import probabilities
+from labelnoise.auditing.forms import Form, probabilities
 from labelnoise.auditing.problem import Point, SurrogateLoss, identity
 from labelnoise.auditing.proving import (
     WRITTEN_OUT,
@@ -31,7 +32,7 @@ _CLEAR_GAP = 1e-3
 
 
 def memorizes_label(loss: SurrogateLoss) -> Answer | None:
-    if loss.form is None or loss.classes > WRITTEN_OUT:
+    if loss.form is None or not _is_searched(loss.form):
         return None
     for label in loss.form.distinct_labels:
         if not (found := _winner(loss, identity(loss.classes)[label], label)):
@@ -48,7 +49,7 @@ def memorizes_label(loss: SurrogateLoss) -> Answer | None:
 
 
 def wrong_class(loss: SurrogateLoss, T: Array) -> Answer | None:
-    if loss.form is None or loss.classes > WRITTEN_OUT:
+    if loss.form is None or not _is_searched(loss.form):
         return None
     for eta in hard_posteriors(len(T))[:3]:
         best = eta.index(max(eta))
@@ -91,6 +92,12 @@ def _winner(
             return None
         points = [*points, better]
     return None
+
+
+def _is_searched(form: Form) -> bool:
+    """A loss with a pole has no floor to find."""
+    ray = rays.towards(1, form.classes)
+    return form.classes <= WRITTEN_OUT and not rays.pole(ray.trace(form.by_label[0]))
 
 
 @cache

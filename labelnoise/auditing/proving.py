@@ -1,6 +1,7 @@
 """The audit's questions to the prover."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -20,7 +21,8 @@ _EFFORT = Effort(work=1_500_000, points=40, operations=8_000)
 
 
 def ask(claim: Any, *given: Any) -> Decision:
-    return decide(Statement(sp.S(claim), tuple(map(sp.S, given))), _EFFORT)
+    effort = _EFFORT if is_algebraic(claim := sp.S(claim)) else replace(_EFFORT, work=400_000)
+    return decide(Statement(claim, tuple(map(sp.S, given))), effort)
 
 
 def on_simplex(claim: Any, classes: int, *given: Any) -> Decision:
@@ -28,7 +30,7 @@ def on_simplex(claim: Any, classes: int, *given: Any) -> Decision:
 
 
 def on_grid(claim: Any, classes: int, given: Any) -> Decision:
-    """The same by interval arithmetic alone, which is the better way for a loose bound on logarithms."""
+    """The same by interval arithmetic alone, the better way for a loose bound on logarithms."""
     *free, last = probabilities(classes)
     rest = {last: 1 - sp.Add(*free)}
     inside = [*(each < 1 for each in free), at_least(rest[last], 0), given.xreplace(rest)]
@@ -70,9 +72,10 @@ def constancy(expression: Any, classes: int) -> tuple[Any, Decision]:
 
 def values_of(found: Decision, symbols: Sequence[Any]) -> tuple[Fraction, ...] | None:
     """Those of a counterexample, if there is one in fractions. A symbol that it lacks is 0."""
+    if (values := found.counterexample) is None:
+        return None
     try:
-        values = found.counterexample
-        return values and tuple(Fraction(values.get(str(each), 0)) for each in symbols) or None
+        return tuple(Fraction(values.get(str(each), 0)) for each in symbols)
     except ValueError:
         return None
 

@@ -141,11 +141,15 @@ def pole(traced: Any) -> tuple[str, str] | None:
     for low, high in pairwise(Fraction(2 * k + 1, 82) ** 2 for k in range(41)):
         if sign_at(low) * sign_at(high) >= 0:
             continue
-        for _ in range(80):
-            # Off centre, so that a pole at a simple fraction is not hit exactly.
-            cut = low + (high - low) * Fraction(500, 1009)
-            low, high = (cut, high) if sign_at(cut) == sign_at(low) else (low, cut)
-        above, below = (enclose(part, {w: (low, high)}) for part in (numerator, denominator))
+        at_low = sign_at(low)
+        for _ in range(4):
+            for _ in range(20):
+                # Off centre, so that a pole at a simple fraction is not hit exactly.
+                cut = low + (high - low) * Fraction(500, 1009)
+                low, high = (cut, high) if sign_at(cut) == at_low else (low, cut)
+            if 0 not in (above := enclose(numerator, {w: (low, high)})):
+                break
+        below = enclose(denominator, {w: (low, high)})
         if 0 not in above and is_finite(below) and sign_at(low) * sign_at(high) < 0:
             near, far = (-np.log(float(end)) for end in (high, low))
             return f"{np.floor(near * 1e4) / 1e4:g}", f"{np.ceil(far * 1e4) / 1e4:g}"

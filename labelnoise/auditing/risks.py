@@ -255,7 +255,7 @@ def better_than_the_truth(
 
 
 def _slope_at_the_truth(loss: SurrogateLoss, T: Array) -> Answer | None:
-    """Where the risk is smooth and has a slope at p = η, however small, an output nearby is better."""
+    """If a smooth risk has a slope at p = η, however small, an output nearby is better."""
     form, symbols = loss.form, probabilities(loss.classes)
     if form is None or loss.classes > FEW_CLASSES or sp.Add(*form.by_label).has(*KINKS):
         return None

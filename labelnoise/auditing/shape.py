@@ -110,7 +110,7 @@ def _floor_by_prover(form: Form, sign: int) -> float | None:
     loss, units = from_form(form), np.eye(form.classes)
     near, far = (
         np.nanmin(sign * loss.losses(np.vstack([0 * units, size * units, -size * units])))
-        for size in (200, 400)
+        for size in (2000, 4000)
     )
     if not far > near - 1e-3:
         return None

@@ -136,7 +136,7 @@ def _moves(tied: int) -> Iterator[tuple[int, Fraction]]:
 
 def _risk(parts: Parts, groups: list[tuple[Fraction, int, Fraction]]) -> Any:
     """Each group is a label's chance, how many classes have it, and the probability of each."""
-    plain = above = below = 0
+    plain = above = below = enclose(0, bits=_BITS)
     for weight, count, probability in groups:
         own, shared, size, chance = (
             enclose(each, {p: probability}, _BITS)

@@ -115,7 +115,7 @@ def test_floats_and_symbols_agree_with_torch(text, reference):
     values, gradients = loss.run(logits, 1)
     assert values == pytest.approx(expected.detach().numpy())
     assert gradients == pytest.approx(torch.autograd.grad(expected.sum(), scores)[0].numpy())
-    assert float(loss.risk([0, 1], (0.8, 0.2)).mid) == pytest.approx(values[0])
+    assert float(loss.risk([0, 1], (0.8, 0.2)).a) == pytest.approx(values[0])
     assert {each.dtype for each in loss.run(logits.astype(np.float32), 1)} == {np.dtype("float32")}
 
 

@@ -144,5 +144,5 @@ def test_a_proof_for_two_classes_is_not_claimed_for_more(asked):
 
 def test_a_flaw_that_no_trial_meets_is_not_proved_away(asked):
     answers = asked("1 - p + max(0, 1e-9 - abs(p - 0.123456)) * 1e9")
-    assert answers["symmetric"].verdict == "undecided"
-    assert answers["noise-tolerant"].verdict == answers["calibrated"].verdict == "undecided"
+    assert answers["symmetric"].verdict == "false"
+    assert "holds" not in (answers["noise-tolerant"].verdict, answers["calibrated"].verdict)

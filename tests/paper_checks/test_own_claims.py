@@ -7,6 +7,7 @@ import sympy as sp
 
 from labelnoise import Relation, World, load_world, make_claim, predict, verify_claims
 from labelnoise.paper_checks import own_claims
+from labelnoise.simulate.intervals import Interval
 
 PAGE = Path(__file__).parents[2] / "docs/claims.md"
 COIN = World([1], [["3/4", "1/4"]], [["1/2", "1/2"], ["1/2", "1/2"]])
@@ -75,6 +76,37 @@ def test_a_claim_about_cases(value, test, twin, expected):
     assert outcome(make_claim("a", "A", test, twin=twin, cases=[{"x": value}])) == expected
 
 
+def test_a_claim_on_worlds_says_which_it_met_and_needs_more_than_a_few():
+    def squares(floor, premise=lambda _: True):
+        def test(world):
+            least = min((world.eta**2).sum(axis=1))
+            return Relation("Σ η²", least, ">=", "the floor", floor) if premise(world) else None
+
+        return verify_claims([make_claim("a", "A", test)])["claims"][0]
+
+    assert squares(Fraction(1, 4))["verdict"] == "false"
+    few = squares(Fraction(1, 4), lambda world: world.class_count <= 3)
+    assert re.fullmatch(r"the \d+ of 216 cases that met its premise, with K = 2, 3", few["scope"])
+    assert "Only 3 of the 216" in squares(0, lambda world: world.class_count == 8)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("left", "sign", "right", "verdict"),
+    [
+        (Interval(0.71, 0.69, 0.73), "=", Fraction(7, 10), "holds"),
+        (Interval(0.71, 0.705, 0.73), "=", Fraction(7, 10), "false"),
+        (Interval(0.71, 0.69, 0.73), "<=", Interval(0.68, 0.66, 0.7), "holds"),
+        (Interval(0.71, 0.69, 0.73), "<", 0.8, "holds"),
+        (Interval(0.71, 0.69, 0.73), "<", 0.72, "undecided"),
+        (0.1 + 0.2, "=", 0.3, "holds"),
+        (0.3, "<", 0.3, "false"),
+    ],
+)
+def test_a_simulated_value_is_compared_within_its_interval(left, sign, right, verdict):
+    claim = make_claim("a", "A", lambda _: Relation("l", left, sign, "r", right), cases=[{}])
+    assert outcome(claim) == (verdict, None if verdict == "undecided" else "simulated")
+
+
 def test_an_inequality_is_proved_or_refuted_under_its_symbols_signs():
     positive = sp.Symbol("y", positive=True)
     assert outcome(make_claim("a", "A", x**3 + x > x**2, twin=x > 1)) == ("false", "proved")
@@ -107,7 +139,7 @@ def test_a_worlds_check_fails_if_the_predictions_are_wrong(monkeypatch):
         ("LOSSES = {'a': 'p'}", "nothing of your own"),
         ("CLAIMS = [make_claim('fc.gradient', 'A', len, twin=len)]", "Two claims have the id"),
         ("CLAIMS = [make_claim('a b', 'A', len, twin=len)]", "letters, digits"),
-        ("CLAIMS = [make_claim('a', 'A', len, twin=None)]", "must both be"),
+        ("CLAIMS = [make_claim('a', 'A', len, twin=1)]", "and twin the same"),
         ("CLAIMS = [make_claim('a', 'A', bool, twin=bool)]", "not a Relation"),
     ],
 )

@@ -1,101 +1,20 @@
 import pytest
 import sympy as sp
-from sympy import Eq, Ne, Rational, Symbol, exp, log, sqrt
+from sympy import Eq, Ne, Symbol, log
 
 from labelnoise import make_claim, verify_claims
-from labelnoise.paper_checks.symbolic.decide import assess
-from labelnoise.paper_checks.symbolic.statements import read_statement
-
-x, z = sp.symbols("x z")
-a, b = sp.symbols("a b", positive=True)
-n, j, k, y = sp.symbols("n j k y", integer=True)
-K = Symbol("K", integer=True, positive=True)
-even, odd = Symbol("e", even=True), Symbol("o", odd=True)
-prime, nonzero = Symbol("r", prime=True), Symbol("w", nonzero=True)
-p, q, T = map(sp.IndexedBase, "pqT")
-A, B = sp.MatrixSymbol("A", K, K), sp.MatrixSymbol("B", K, K)
-C, D = sp.MatrixSymbol("C", 2, 2), sp.MatrixSymbol("D", 2, 2)
-
-
-def total(term, index=k, first=0, count=K):
-    return sp.Sum(term, (index, first, first + count - 1))
-
-
-SIMPLEX = [p[k] >= 0, Eq(total(p[k]), 1)]
-ROWS = [*SIMPLEX, Eq(total(T[k, j], j), 1)]
-ENTROPY = -x * log(x) - (1 - x) * log(1 - x)
-
-# A true statement, a false neighbour, and their assumptions.
-PAIRS = {
-    "integer": (n**2 >= n, n**2 > n, []),
-    "even": (Ne(even**2, 1), Ne(even**2, 4), []),
-    "odd": (odd**2 >= 1, odd**2 > 1, []),
-    "prime": (prime**2 >= 2 * prime, Ne(prime**2, 49), []),
-    "nonzero": (nonzero**2 + x**2 > x * nonzero, nonzero**2 > nonzero, []),
-    "root": (sqrt(a * b) <= (a + b) / 2, sqrt(a * b) < (a + b) / 2, []),
-    "tangent": (log(x) <= x - 1, log(x) < x - 1, []),
-    "product": (Eq(log(x * z), log(x) + log(z)), Eq(log(x + z), log(x) + log(z)), []),
-    "exponential": (exp(x) >= 1 + x, exp(x) >= 1 + x + x**2 / 2, []),
-    "series": (log(1 + a) >= a - a**2 / 2, log(1 + a) >= a - a**2 / 3, []),
-    "entropy": (log(2) >= ENTROPY, Rational(69, 100) >= ENTROPY, []),
-    "narrow": (log(a) <= a / 3 + 0.1, log(a) <= a / 6 + 0.791, []),
-    "branches": (sp.Min(x, z) <= sp.sign(x) * x, sp.Min(x, z) <= sp.floor(x), []),
-    "entries": (Eq(p[j], p[n]) | Ne(j, n), Eq(p[j], p[n]), []),
-    "one term": (p[y] <= 1, p[y] < 1, SIMPLEX),
-    "squares": (total(p[k] ** 2) >= 1 / K, total(p[k] ** 2) >= Rational(1, 2), SIMPLEX),
-    "at most one": (total(p[k] ** 2) <= 1, total(p[k] ** 2) < 1, SIMPLEX),
-    "best class": (
-        total(p[k] * q[k]) <= q[y],
-        total(p[k] * q[k]) >= q[y],
-        [*SIMPLEX, q[k] <= q[y]],
-    ),
-    "rows": (
-        Eq(total(total(p[k] * T[k, j]), j), 1),
-        Eq(total(total(p[j] * T[k, j]), j), 1),
-        ROWS,
-    ),
-    "no capture": (
-        Eq(total(T[j, k]), 1),
-        Eq(total(T[k, k]) + p[k], 1 + p[k]),
-        [Eq(total(T[j, k]), 1), total(p[j], j) > 0],
-    ),
-    "from one": (
-        Eq(total(1 - p[k], first=1), K - 1),
-        Eq(total(1 - p[k], first=1), 1),
-        [Eq(total(p[k], first=1), 1)],
-    ),
-    "plain index": (
-        Eq(total(p[x] + 1, x, count=z), z + 1),
-        Eq(total(p[x] + 1, x, count=z), 2),
-        [Eq(total(p[x], x, count=z), 1)],
-    ),
-    "power": (2**n >= n + 1, 2**x >= x + 1, [n >= 0]),
-    "three classes": (
-        total(p[k], count=3) ** 2 <= 3 * total(p[k] ** 2, count=3),
-        total(p[k], count=3) ** 2 <= 2 * total(p[k] ** 2, count=3),
-        [],
-    ),
-    "square": (Eq((A + B) ** 2, A**2 + A * B + B * A + B**2), Eq(A * B, B * A), []),
-    "inverse": (Eq(A * B * A, A), Eq(A * B * A, B), [Eq(B, A.I)]),
-    "two by two": (
-        Eq(sp.Determinant(C + D) + sp.Determinant(C - D), 2 * sp.det(C) + 2 * sp.det(D)),
-        Eq(sp.Determinant(C + D), sp.det(C) + sp.det(D)),
-        [],
-    ),
-}
+from prover_statements import SOFTMAX, A, P, c, k, n, p, prime, total, x
 
 
 def finding(test, twin=x > x**2, given=()):
     return verify_claims([make_claim("a", "A", test, twin=twin, given=given)])["claims"][0]
 
 
-@pytest.mark.parametrize("name", PAIRS)
-def test_a_true_statement_is_proved_and_its_false_neighbour_refuted(name):
-    true, false, given = PAIRS[name]
-    proved, refuted = (assess(read_statement(each, given)) for each in (true, false))
-    assert (proved.passed, refuted.passed) == (True, False), (proved.reason, refuted.reason)
-    assert proved.steps
-    assert refuted.witness["values"]
+def test_a_claim_needs_no_twin(tmp_path):
+    claims = [make_claim("a", "A", x**2 >= 0), make_claim("b", "B", x**2 > 0)]
+    found = verify_claims(claims, out=tmp_path)["claims"]
+    assert [each["verdict"] for each in found] == ["holds", "false"]
+    assert "wrong twin, “" not in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_counterexample_meets_the_symbols_assumptions():
@@ -107,20 +26,20 @@ def test_a_counterexample_meets_the_symbols_assumptions():
 def test_a_proof_shows_its_scope():
     assert finding(n**2 >= n, given=[n < 9])["scope"] == "all integer n with n < 9"
     assert finding(log(x) <= x - 1)["scope"] == "all real x, where it is defined: x > 0"
-    assert "p[k] >= 0 for each k" in finding(p[y] <= 1, given=SIMPLEX)["scope"]
+    assert "p[k] >= 0 for each k" in finding(p[c] <= 1, given=P)["scope"]
+    assert "K >= 2" in finding(p[0] + p[1] <= 1, given=P)["scope"]
 
 
 @pytest.mark.parametrize(
     ("test", "twin", "given", "reason"),
     [
         (x > 5, x > 6, [x > 1, x**3 < 0], "contradict"),
-        (total(p[k]) > 5, x > 6, [*SIMPLEX, p[k] < 0], "contradict"),
-        (sp.sin(x) <= x**2 + 1, x > 1, [], "knows nothing of sin(x)"),
+        (total(p[k]) > 5, x > 6, [*P, p[k] < 0], "contradict"),
+        (Eq(A.I * A.T, A), x > 1, [Eq(sp.Determinant(A), 0)], "contradict"),
+        (sp.sin(x) <= x**2 + 1, x > 1, [], "know nothing of sin(x)"),
         (x**2 >= 0, x**4 >= 0, [], "twin"),
-        (Ne(x**2, 2), x > 1, [], "irrational"),
-        # True for up to three classes, and false beyond.
-        (total(p[k] ** 2) >= Rational(1, 3), x > 1, SIMPLEX, "sizes 1, 2, 3"),
-        (total(p[k]) >= total(p[k], count=2), x > 1, [], "one range"),
+        (sp.Integral(x**2, (x, 0, n)) > n, x > 1, [], "no rule for Integral"),
+        (p[c] <= 1, x > 1, [Eq(p[k], SOFTMAX)], "hold for every k"),
     ],
 )
 def test_undecided_gives_its_reason(test, twin, given, reason):

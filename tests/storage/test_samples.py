@@ -13,7 +13,9 @@ from labelnoise.storage.documents import quantities
 
 ROOT = Path(__file__).parents[2]
 VERSION_1 = Path(__file__).parent / "samples/1"
-REPORTS = [VERSION_1 / kind for kind in ("verification", "reproduction", "comparison")]
+REPORTS = [
+    VERSION_1 / kind for kind in ("verification", "own-claims", "reproduction", "comparison")
+]
 RESULTS = sorted(path.parent for path in ROOT.glob("results/*/results.json"))
 
 

@@ -1,4 +1,4 @@
-"""The prover's one entry: a proof that survived an attack, a confirmed counterexample, or why not."""
+"""The prover's one entry. It gives a proof that survived an attack, or a confirmed witness."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -62,14 +62,14 @@ def decide(statement: Statement, effort: Effort = FULL) -> Decision:
     {'x': '1'}
     """
     found = _decide(statement, effort)
-    if found.counterexample and not found.reason and (wider := _for_each_class(statement)):
-        if _decide(wider[0], effort).holds:
-            return Decision(
-                None,
-                reason=f"It is proved if the assumptions hold for every {wider[1]}, and false if "
-                "that is one class, as a subscript is that no sum runs over. To mean every class, "
-                "use the index of a sum.",
-            )
+    wider = found.counterexample and not found.reason and _for_each_class(statement)
+    if wider and _decide(wider[0], effort).holds:
+        return Decision(
+            None,
+            reason=f"It is proved if the assumptions hold for every {wider[1]}, and false if that "
+            "is one class, as a subscript is that no sum runs over. To mean every class, use the "
+            "index of a sum.",
+        )
     return found
 
 

@@ -119,7 +119,7 @@ def _numeric_even() -> Callable[..., Any]:
 
 def _exceeds(expression: Any, low: Any, high: Any) -> bool:
     claim = sp.Gt(expression.xreplace({h: _SCORE}), 0, evaluate=False)
-    return bool(decide(Statement(claim, (_SCORE >= low, _SCORE <= high)), GLANCE).holds)
+    return bool(decide(Statement(claim, (low <= _SCORE, high >= _SCORE)), GLANCE).holds)
 
 
 def _tail_is_positive(risk: Any) -> bool:

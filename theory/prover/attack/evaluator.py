@@ -198,7 +198,7 @@ class Point:
         if not limits:
             yield at
             return
-        for value in self.between(*limits[-1][1:], at):
+        for value in self.between(limits[-1][1], limits[-1][2], at):
             yield from self._each_index(limits[:-1], {**at, limits[-1][0]: value})
 
     def between(self, low: Any, high: Any, at: Indices) -> range:
@@ -223,7 +223,9 @@ class Point:
             return fmpq(number.floor())
         if not (number.ball.rad() < 0.25 and abs(number.ball) < 1e300):
             raise UnsureError
-        near = fmpq((number.ball.mid().fmpq() + fmpq(1, 2)).floor())
+        # Arb ends the process if it is asked for the fraction of a very small number.
+        middle = number.ball.mid()
+        near = _ZERO if abs(middle) < 0.25 else fmpq((middle.fmpq() + fmpq(1, 2)).floor())
         return near - (self.sign(subtract(number, near)) < 0)
 
     def _function(self, function: Any, *args: Number) -> Number:
@@ -277,9 +279,9 @@ class Point:
         if sign < 0:
             odd = self._whole(exponent) % 2
             return multiply([fmpq(-1 if odd else 1), self._power(subtract(_ZERO, base), exponent)])
-        if isinstance(base, fmpq) and isinstance(exponent, fmpq):
-            if (exact := numbers.fraction_power(base, exponent)) is not None:
-                return exact
+        is_exact = isinstance(base, fmpq) and isinstance(exponent, fmpq)
+        if is_exact and (exact := numbers.fraction_power(base, exponent)) is not None:
+            return exact
         return applied(arb.__pow__, _power_in_sympy, base, exponent)
 
     def _from_matrix(self, node: Any, at: Indices) -> Number:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from flint import arb, fmpq
@@ -29,7 +29,7 @@ class Ball:
     formula: Callable[[], Any]
 
 
-Number = fmpq | Ball
+Number: TypeAlias = "fmpq | Ball"
 
 
 def ball_of(number: Number) -> arb:

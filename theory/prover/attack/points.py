@@ -1,7 +1,7 @@
 """Points at which to try a statement: edges, kinks, extremes and many classes."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import count, pairwise, product
@@ -143,7 +143,7 @@ class Attack:
         return truth if all(allowed) else None
 
     def _members(self, point: Point, ranges: Any) -> list[int]:
-        return list(dict.fromkeys(x for each in ranges for x in point.between(*each, {})))
+        return list(dict.fromkeys(x for low, high in ranges for x in point.between(low, high, {})))
 
     @cached_property
     def _given(self) -> list[tuple[Any, list[Any]]]:
@@ -223,7 +223,7 @@ class Attack:
     def _number(self, name: str, trial: int) -> fmpq:
         """Early trials keep to the simplest, which make the better witness."""
         pool, rng = self._pool(name), self.rng
-        value = rng.choice(pool[: 3 + trial // 2] if rng.random() < 0.7 else pool)
+        value = rng.choice(pool[: rng.choice([2, 3, 5, 3 + trial // 2, 3 + trial, None])])
         if trial > 20 and rng.random() < 0.3:
             mixed = value + (rng.choice(pool[:16]) - value) * fmpq(rng.randrange(1, 20), 20)
             return mixed if self._may_be(name, mixed) and not self._is_whole(name) else value
@@ -282,7 +282,11 @@ class Attack:
         """For each size, the allowed value that is nearest to the wanted one."""
         found = {}
         for size in self.statement.sizes:
-            alone = [(given, {}) for given, _ in self._given if given.free_symbols == {size}]
+            alone = [
+                (given, dict[Any, int]())
+                for given, _ in self._given
+                if given.free_symbols == {size}
+            ]
             least = self.statement.least_sizes.get(size, 0)
             options = [*range(least, least + LARGEST_SIZE + 2), *self._pool(name_of(size))]
             found[size] = next(
@@ -432,7 +436,7 @@ class Attack:
             yield from (([cell], False) for cell in self.rng.sample(cells, min(tries, 16)))
 
 
-def _meets(assumptions: list[tuple[Any, Indices]], value: fmpq) -> bool:
+def _meets(assumptions: Sequence[tuple[Any, Indices]], value: fmpq) -> bool:
     point = Point(lambda _: value, _OPERATIONS_A_POINT)
     with suppress(*_FAILURES):
         return all(point.truth(*each) for each in assumptions)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from labelnoise.theory.prover.kernel.formulas import (
+    FALSE,
     TRUE,
     Each,
     Formula,
@@ -101,22 +102,25 @@ class Facts:
         used = dict.fromkeys(each for formula in (goal, *plain) for each in subscripts(formula))
         found: list[Formula] = []
         for formula in self.formulas:
-            found += self._instances(formula, used)
+            found += self._instances(formula, used, at_first=goal == FALSE)
         return found[: len(plain) + _MOST_INSTANCES]
 
-    def _instances(self, formula: Formula, used: Iterable[tuple[Any, Term]]) -> Iterator[Formula]:
+    def _instances(
+        self, formula: Formula, used: Iterable[tuple[Any, Term]], at_first: bool
+    ) -> Iterator[Formula]:
         if not isinstance(formula, Each):
             yield formula
             return
         axes = {axis for axis, value in subscripts(formula.body) if value.atom == formula.index}
         values = [index.term for index in self.indices if self.lists(index.term, formula.ranges)]
         values += [value for axis, value in used if axis in axes and value.is_whole]
+        values += [formula.ranges[0][0]] * at_first
         if formula.index not in formula.body.variables:
             values = [*values, formula.ranges[0][0]][:1]
         for value in dict.fromkeys(values):
             inside = TRUE if self.lists(value, formula.ranges) else in_range(value, formula.ranges)
             for part in conjuncts(_instance(formula, value)):
-                yield from (~inside | each for each in self._instances(part, used))
+                yield from (~inside | each for each in self._instances(part, used, at_first))
 
     def signs(self, term: Term) -> Signs:
         """What the plain formulas say at a glance, of the term itself or of its atoms."""
@@ -169,7 +173,7 @@ def _instance(formula: Each, value: Term) -> Formula:
 @lru_cache(4096)
 def subscripts(formula: Formula) -> tuple[tuple[Any, Term], ...]:
     """The arguments of the unknowns, each with its axis. One that a sum runs over is left out."""
-    found, pending = {}, list(formula.terms())
+    found, pending = dict[tuple[Any, Term], None](), list(formula.terms())
     while pending:
         for atom in pending.pop().atoms:
             pending += arguments_of(atom)

@@ -143,7 +143,8 @@ class Each(Formula):
         return for_each(self.index, ranges, self.body.substituted(inner))
 
 
-TRUE, FALSE = All(()), Some(())
+TRUE: Formula = All(())
+FALSE: Formula = Some(())
 
 
 def has_sign(term: Term, signs: Signs, sign_of: SignOf = plain_signs) -> Formula:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from functools import reduce
@@ -16,11 +17,13 @@ BITS = 128
 _LARGEST_EXPONENT = arb(10**9)
 _INFINITY, _MINUS_INFINITY, _ZERO, _ONE = arb.pos_inf(), arb.neg_inf(), arb(0), arb(1)
 
+_AS_IT_IS = nullcontext()
+
 Box = Mapping[Any, Any]
 """For each symbol an exact number, or a pair (low, high) whose ends may be infinite."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Enclosure:
     """The real numbers from `a` to `b`. A ball would be too wide for that, so both are exact."""
 
@@ -40,7 +43,7 @@ class Enclosure:
 
     def __add__(self, other: Any) -> "Enclosure":
         other = _as_enclosure(other, self.bits)
-        with ctx.workprec(bits := max(self.bits, other.bits)):
+        with _precision(bits := max(self.bits, other.bits)):
             return Enclosure(_below(self.a + other.a), _above(self.b + other.b), bits)
 
     def __sub__(self, other: Any) -> "Enclosure":
@@ -51,7 +54,9 @@ class Enclosure:
 
     def __mul__(self, other: Any) -> "Enclosure":
         other = _as_enclosure(other, self.bits)
-        with ctx.workprec(bits := max(self.bits, other.bits)):
+        with _precision(bits := max(self.bits, other.bits)):
+            if self.a > _ZERO and other.a > _ZERO:
+                return Enclosure(_below(self.a * other.a), _above(self.b * other.b), bits)
             # An infinite end is not reached, so 0 times it is 0.
             corners = [
                 _ZERO if x.is_zero() or y.is_zero() else x * y
@@ -75,12 +80,12 @@ class Enclosure:
             return Enclosure(_MINUS_INFINITY, _INFINITY, self.bits)
         if base.a < 0:
             return -((-base) ** -1)
-        with ctx.workprec(self.bits):
+        with _precision(self.bits):
             low = _below(1 / base.b) if base.b.is_finite() else _ZERO
             return Enclosure(low, _above(1 / base.a), self.bits)
 
     def rising(self, function: Callable[[arb], arb], keeps_infinity: bool = False) -> "Enclosure":
-        with ctx.workprec(self.bits):
+        with _precision(self.bits):
             a, b = (
                 x if keeps_infinity and not x.is_finite() else function(x) for x in (self.a, self.b)
             )
@@ -97,6 +102,10 @@ class Enclosure:
         return self.rising(arb.log, keeps_infinity=True)
 
 
+def _precision(bits: int) -> Any:
+    return _AS_IT_IS if ctx.prec == bits else ctx.workprec(bits)
+
+
 def _below(ball: arb) -> arb:
     return ball.lower() if ball.is_finite() else _MINUS_INFINITY if not ball > 0 else ball
 
@@ -110,7 +119,7 @@ def _as_enclosure(value: Any, bits: int) -> Enclosure:
         return value
     if isinstance(value, sp.Basic) and not value.is_Rational:
         return enclose(value, bits=bits)
-    with ctx.workprec(bits):
+    with _precision(bits):
         is_fraction = hasattr(value, "denominator")
         ball = arb(fmpq(int(value.numerator), int(value.denominator)) if is_fraction else value)
         return Enclosure(_below(ball), _above(ball), bits)
@@ -118,7 +127,8 @@ def _as_enclosure(value: Any, bits: int) -> Enclosure:
 
 def enclose(expression: Any, box: Box | None = None, bits: int = BITS) -> Enclosure:
     """An interval that holds every real value taken on the box."""
-    return _Evaluation(box or {}, bits).of(sp.sympify(expression, strict=True))
+    with _precision(bits):
+        return _Evaluation(box or {}, bits).of(sp.sympify(expression, strict=True))
 
 
 def is_finite(interval: Enclosure) -> bool:
@@ -132,7 +142,7 @@ def float_below(end: arb) -> float:
 
 def digits(interval: Enclosure, count: int = 6) -> str:
     """The midpoint as text, even where a float would overflow."""
-    with ctx.workprec(interval.bits):
+    with _precision(interval.bits):
         middle = ((interval.a + interval.b) / 2).mid()
     if not middle.is_finite() or middle.is_zero():
         return str(float(middle)).removesuffix(".0")
@@ -152,9 +162,9 @@ class _Evaluation:
             self.known[symbol] = Enclosure(values[0].a, values[-1].b, bits)
 
     def of(self, node: Any) -> Enclosure:
-        if node not in self.known:
-            self.known[node] = self._evaluate(node)
-        return self.known[node]
+        if (found := self.known.get(node)) is None:
+            found = self.known[node] = self._evaluate(node)
+        return found
 
     def _evaluate(self, node: Any) -> Enclosure:
         if node.is_Rational:
@@ -181,7 +191,7 @@ class _Evaluation:
     def _product(self, factors: list[Any]) -> Enclosure:
         """Next to 0, x^a log(x)^n is monotonic, where factor by factor it is 0 times infinity."""
         values = {factor: self.of(factor) for factor in factors}
-        if len(values) < len(factors):
+        if len(values) < len(factors) or all(map(is_finite, values.values())):
             return reduce(operator.mul, map(self.of, factors))
         powers = {factor.as_base_exp()[0]: factor for factor in factors}
         for x in [base for base in powers if base.is_Symbol and sp.log(base) in powers]:

@@ -39,9 +39,7 @@ class Products:
         for given in (part for each in statement.given for part in sp.And.make_args(each)):
             if _is_equation(given):
                 self._assume(self._difference(given))
-            elif isinstance(given, sp.Ne) and given.rhs == 0:
-                self._note_invertible(given.lhs)
-            elif isinstance(given, sp.Gt | sp.Lt) and given.rhs == 0:
+            elif isinstance(given, sp.Ne | sp.Gt | sp.Lt) and given.rhs == 0:
                 self._note_invertible(given.lhs)
         claim = self._difference(statement.claim)
         known = all_of(has_sign(_entry(each), ZERO) for each in self._multiples(claim))
@@ -99,7 +97,8 @@ class Products:
         """Each has a product in common with the claim or an earlier one, and so has its shape."""
         equations = list(self.equations)
         for letter in (each for x in self.invertible for each in (x, _inverted(x))):
-            factor, size = {(letter,): as_term(1)}, letter[0].rows
+            factor: Polynomial = {(letter,): as_term(1)}
+            size = letter[0].rows
             for each in self.equations:
                 shapes = [_shape(word) for word in each if word][:1]
                 equations += [_product([factor, each]) for rows, _ in shapes if rows == size]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 from labelnoise.theory.prover.kernel.facts import Equation, Facts, Prove, shown, subscripts
 from labelnoise.theory.prover.kernel.formulas import (
@@ -189,7 +190,7 @@ class Rewriter:
 def _only_values(summand: Term, index: Variable) -> Iterator[Term]:
     """Where an indicator that multiplies the whole term lets the index be."""
     for atom, power in summand.powers() if len(summand.monomials) == 1 else ():
-        condition = atom.args[0] if isinstance(atom, Choice) and power == 1 else None
+        condition: Any = atom.args[0] if isinstance(atom, Choice) and power == 1 else None
         is_equation = isinstance(condition, Sign) and condition.signs == ZERO
         if is_equation and atom.args[2].number == 0 and (value := solved(condition.term, index)):
             yield value

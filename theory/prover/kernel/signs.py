@@ -20,7 +20,7 @@ KINKS = (sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside)
 
 _KNOWN = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, sp.tanh, *KINKS)
 _MAX_PIECES, _MAX_BOXES = 600, 3000
-_MOST_VARIABLES, _NARROWEST = 3, Fraction(1, 4096)
+_MOST_VARIABLES, _HALVINGS = 3, 27
 _HIGHEST_DEGREE = 40
 _ANY_SIGN = frozenset((-1, 0, 1))
 
@@ -44,7 +44,7 @@ class Span:
 
 
 def by_intervals(statement: Statement) -> bool:
-    """For an inequality in a few variables, between the numbers that its assumptions bound them by."""
+    """For an inequality in a few variables, between the numbers that they are bounded by."""
     claim, symbols = statement.claim, statement.find(sp.Symbol)
     if (
         statement.running
@@ -58,6 +58,9 @@ def by_intervals(statement: Statement) -> bool:
     if len(symbols) > 1:
         return _by_boxes(gap, or_zero, statement)
     (low, open_below, high, open_above), t = _bounds(x, statement), sp.Dummy(positive=True)
+    is_closed = None not in (low, high) and not (open_below or open_above)
+    if is_closed and _by_boxes(gap, or_zero, statement):
+        return True
     if None not in (low, high) and open_below and open_above and 0 <= low < high <= 1:
         return _is_positive(gap, Span(x, Fraction(low), Fraction(high)), or_zero)
     if low is not None and high is not None:
@@ -111,7 +114,7 @@ def _by_boxes(gap: Any, or_zero: bool, statement: Statement) -> bool:
             if not (value.a > 0 or (or_zero and value.a == 0)):
                 x = max(box, key=lambda x: box[x][1] - box[x][0])
                 low, high = box[x]
-                if high - low < _NARROWEST * (ends[x][1] - ends[x][0]) or low == high:
+                if high - low <= (ends[x][1] - ends[x][0]) / 2 ** (_HALVINGS // len(ends)):
                     return False
                 pending += [{**box, x: half} for half in pairwise((low, (low + high) / 2, high))]
         if not pending:
@@ -262,6 +265,9 @@ def _by_pieces(expression: Any, span: Span, or_zero: bool) -> bool:
             return True
         return clears(enclose(expression, {x: end}).a)
 
+    def is_joined(piece: Span) -> bool:
+        return is_continuous(expression, span) or is_continuous(expression, piece)
+
     pending = [span]
     for _ in range(_MAX_PIECES):
         piece = pending.pop()
@@ -270,7 +276,7 @@ def _by_pieces(expression: Any, span: Span, or_zero: bool) -> bool:
             return False
         if not any(clears(value.a) for value in values):
             rate = enclose(slope, piece.box)
-            if not is_finite(rate) or 0 in rate or not is_continuous(expression, piece):
+            if not is_finite(rate) or 0 in rate or not is_joined(piece):
                 pending += piece.halves()
             elif not clears_at(piece.low if rate.a > 0 else piece.high):
                 return False

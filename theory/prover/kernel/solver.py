@@ -15,7 +15,7 @@ from math import lcm
 from typing import Any
 
 import z3
-from flint import ctx, fmpq
+from flint import arb, ctx, fmpq
 
 from labelnoise.theory.prover.kernel.formulas import (
     FALSE,
@@ -355,7 +355,7 @@ def _tame(term: Term) -> Term:
     def factor(atom: Atom, power: Exponent) -> tuple[Atom, Exponent]:
         if not is_wild(power):
             return atom, power
-        return Power(atom.term, as_term(as_number(abs(power)))), 1 if power > 0 else -1
+        return Power(atom.term, as_term(abs(as_number(power)))), 1 if power > 0 else -1
 
     if not any(is_wild(power) for _, power in term.powers()):
         return term
@@ -394,7 +394,8 @@ def _enclosure(atom: Atom, digits: int) -> Iterator[Formula]:
         value, scale = constant_ball(atom.term), 10**digits
         if not (value.is_finite() and abs(value) < 10**300):
             return
-        scaled = value * scale
+        # Arb ends the process if it is asked for the fraction of a very small number.
+        scaled = value * scale if not abs(value * scale) < 1 else arb(0, 1)
         ends = fmpq(scaled.lower().fmpq().floor(), scale), fmpq(scaled.upper().fmpq().ceil(), scale)
     yield Sign(atom.term - ends[0], NONNEGATIVE)
     yield Sign(-atom.term + ends[1], NONNEGATIVE)

@@ -82,7 +82,7 @@ _DECLARED_SIGNS = {
     "nonpositive": NONPOSITIVE,
 }
 _TRAITS = ("integer", "even", "odd", "prime")
-_OPERATIONS: dict[Any, Callable[..., Term]] = {
+_OPERATIONS: dict[Any, Any] = {
     sp.Add: lambda *terms: sum_of(terms),
     sp.Mul: lambda *terms: times(terms),
     sp.Pow: power,
@@ -116,7 +116,7 @@ LARGEST_INVERSE = 4
 
 @dataclass(frozen=True)
 class Way:
-    """One way for the claim to fail: its `needs` and its `context` are true, and `goal` is false."""
+    """One way for the claim to fail: `needs` and `context` are true, and `goal` is false."""
 
     needs: Formula
     goal: Formula
@@ -218,7 +218,7 @@ class Translation:
         return [Way(TRUE, FALSE, self.formula(node, truth, {}))]
 
     def formula(self, node: Any, truth: bool, bound: Bound, plain: bool = False) -> Formula:
-        """That the node has this truth value. If `plain`, what it needs to be defined is left out."""
+        """That the node has this truth value. If `plain`, its being defined is left out."""
         if node in (sp.true, sp.false):
             return TRUE if bool(node) == truth else FALSE
         if connected := _connected(node, truth):

@@ -73,7 +73,7 @@ def candidates(
 
 
 def lowest_point(expression: Any, given: Any) -> dict[Any, Any] | None:
-    """Where z3's optimizer finds a piecewise linear expression least, which is for a proof to confirm."""
+    """Where z3's optimizer finds a piecewise linear expression least. A proof must confirm it."""
     translation = Translation(Statement(sp.Ge(expression, 0, evaluate=False), (given,)))
     with suppress(OutOfWorkError):
         query = Query(conjuncts(translation.assumptions), SIGNS_ONLY)

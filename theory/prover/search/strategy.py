@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from flint import fmpq
 
@@ -270,7 +271,7 @@ def _starts(facts: Facts, term: Term, rewriter: Rewriter) -> list[tuple[Atom, Te
     """A variable, and a value of it from which the term may be monotonic. Zeros come first."""
     unknowns = [x for x in dict.fromkeys(parts_of(term)) if isinstance(x, Variable | Unknown)]
     bounds = [each.term for each in facts.ground(Sign(term, ZERO)) if isinstance(each, Sign)]
-    ranked = []
+    ranked: list[tuple[Any, Atom, Term]] = []
     for x in unknowns:
         with suppress(TooLargeError):
             slope = derivative(term, x)

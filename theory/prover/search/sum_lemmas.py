@@ -231,14 +231,9 @@ class Proposals:
     def _termwise(self) -> Iterator[Lemma]:
         """The goal itself at one class, or the opposite of an assumption about a sum."""
         gaps = [self.gap] * bool(self.in_goal)
-        for each in self.facts.formulas if not self.in_goal else ():
-            if (
-                isinstance(each, Sign)
-                and each.height
-                and 0 in each.signs
-                and each not in self._totals_of_one
-            ):
-                gaps += [each.term * -side for side in (1, -1) if -side not in each.signs]
+        for fact in self.facts.formulas if not self.in_goal else ():
+            if isinstance(fact, Sign) and fact.height and fact not in self._totals_of_one:
+                gaps += [fact.term * -side for side in (1, -1) if fact.signs <= {0, side}]
         for gap, each, turn in product(gaps, self._ranges, (0, 1)):
             index = self._index(each)
             inside, outside = self._as_sum(gap, each, index, turn)

@@ -5,14 +5,16 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labelnoise.auditing.proving import is_positive
 from labelnoise.theory.prover.kernel.intervals import enclose, is_finite
 from labelnoise.theory.prover.kernel.signs import (
     Span,
+    by_intervals,
     is_continuous,
-    is_positive,
     lower_bound,
     without_kinks,
 )
+from labelnoise.theory.prover.statement import Statement
 
 x = sp.Symbol("x", positive=True)
 THIRD, TINY = sp.Rational(1, 3), sp.Rational(1, 10**12)
@@ -66,3 +68,33 @@ def test_bounds_poles_and_kinks():
     kinked = abs(x - THIRD) + sp.Min(x, THIRD)
     assert without_kinks(kinked, Span(x, Fraction(1, 2))) == x
     assert without_kinks(kinked, Span(x)) == kinked
+
+
+def test_an_end_is_rounded_outwards():
+    small = sp.Rational(1, 2**80)
+    assert enclose(1 + x - sp.exp(x), {x: small}).a < 0
+    assert enclose(1 + x - sp.exp(x), {x: small}, bits=400).b < 0
+
+
+def test_a_negative_base_is_not_taken_for_a_positive_one():
+    assert -1 / 8 in enclose(sp.Rational(-1, 2) ** x, {x: (2, 4)})
+
+
+y = sp.Symbol("y", positive=True)
+NOTCH = sp.Piecewise((1, (x > THIRD) & (x < THIRD + TINY)), (0, True))
+
+
+@pytest.mark.parametrize(
+    ("claim", "holds"),
+    [
+        (x * sp.log(x) >= -sp.Rational(37, 100), True),
+        (x * sp.log(x) >= -sp.Rational(36, 100), False),
+        (x - NOTCH >= 0, False),
+        (sp.sqrt(x - THIRD) + x - THIRD > 0, False),
+        (sp.exp(x) + sp.exp(-y) >= 1 + x * y, True),
+        (sp.exp(x) + sp.exp(-y) >= sp.Rational(137, 100), False),
+    ],
+)
+def test_the_rule_proves_only_what_is_true(claim, holds):
+    given = tuple(each < 1 for each in sorted(claim.free_symbols, key=str))
+    assert by_intervals(Statement(claim, given)) == holds
