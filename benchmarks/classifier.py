@@ -1,6 +1,6 @@
 """NoiseRobustClassifier against its three goals, beside cleanlab's CleanLearning.
 
-`measure()` is a reduced run. As a script, this prints the tables of docs/classifier.md from the
+`measure()` is a reduced run. As a script, this prints the tables of docs/labels.md from the
 stored results of the full run, and with --run it first repeats that run.
 """
 

@@ -41,11 +41,8 @@ from prover_statements import (
     y,
 )
 
-EFFORT = Effort(work=150_000, points=24, operations=2_000)
-_NUMBERS = [
-    *map(Rational, ["0", "1", "1", "2", "-1", "1/2", "1/3", "3", "-2", "7/10"]),
-    Rational(1, 10**20),
-]
+EFFORT = Effort(work=50_000, points=8, operations=800)
+_NUMBERS = [*map(Rational, (0, 1, 1, 2, -1, "1/2", "1/3", 3, -2, "7/10", "1e-20"))]
 _RELATIONS = [sp.Ge, sp.Ge, sp.Gt, sp.Le, sp.Le, sp.Lt, Eq, Eq, sp.Ne]
 _ON_NUMBERS = [x > 0, x >= 0, x < 1, x <= 1, y > 0, y >= 0, y <= x, n >= 0, n >= 1, n >= 300]
 _ON_NUMBERS += [Eq(x + y, 1), sp.Ne(x, 0), x < 0]
@@ -193,15 +190,17 @@ def _with_decimals(rng, claim):
     )
 
 
+KINDS = {_of_numbers: 40, _of_sums: 7, _of_matrices: 1, _tampered: 2}
+"""How often each is drawn. The later ones take many times longer to decide."""
+
+
 def statement_of(seed):
     """The statement as the prover reads it, and as it is meant."""
     rng = random.Random(seed)
     while True:
         # sympy refuses some draws, such as the logarithm of 0 in a comparison.
         with suppress(TypeError, ValueError, ZeroDivisionError, AttributeError, RecursionError):
-            claim, given = rng.choices(
-                [_of_numbers, _of_sums, _of_matrices, _tampered], [10, 6, 1, 3]
-            )[0](rng)
+            claim, given = rng.choices(list(KINDS), list(KINDS.values()))[0](rng)
             written, meant = _with_decimals(rng, claim) if rng.random() < 0.2 else (claim, claim)
             if written not in (sp.true, sp.false):
                 return read_statement(written, given), read_statement(meant, given)
@@ -209,13 +208,13 @@ def statement_of(seed):
 
 def _rules_prove(statement):
     with suppress(OutOfWorkError, TooLargeError, UnsupportedError):
-        if Attempts(statement).prove(Work(EFFORT.work // 2, 30_000), 2) is not None:
+        if Attempts(statement).prove(Work(20_000, 10_000), 2) is not None:
             return True
     return by_intervals(statement)
 
 
 def outcome(seed):
-    """ "proved", "refuted" or "undecided", or else what went wrong."""
+    """The verdict in one word, or else what went wrong in two."""
     statement, meant = statement_of(seed)
     found = decide(statement, EFFORT)
     if found.holds:

@@ -25,6 +25,7 @@ from .methods.ndx.links import flip_rates as flip_rates
 from .methods.ndx.loss import NDXLoss as NDXLoss
 from .methods.ndx.loss import NDXQuotientLoss as NDXQuotientLoss
 from .methods.robust.classifier import NoiseRobustClassifier as NoiseRobustClassifier
+from .paper_checks.claim import Claim as Claim
 from .paper_checks.evidence import Relation as Relation
 from .paper_checks.own_claims import make_claim as make_claim
 from .simulate.binary_worlds import binary_world as binary_world

@@ -42,14 +42,31 @@ class Check:
 
 @dataclass(frozen=True)
 class Claim:
-    """`statement` is in our words, and `recorded` is the verdict that the checks last gave.
+    """A statement with its checks, as `make_claim` returns it.
 
     Attributes:
+        id: Its short name.
+        location: Its place in its paper.
+        title: Its heading in the report.
+        statement: What it says, in our words.
+        recorded: The verdict that the checks last gave.
+        checks: Those that decide its verdict.
+        formula: The statement in LaTeX.
+        assumptions: What it takes for granted, in words.
+        correction: What is true instead, if it does not hold as printed.
+        remark: Anything else that the report says of it.
+        weight: Whether it is a main result, a side result, a slip, or a question of our own.
         studies: The computations whose figures belong with the claim.
         stored_suites: The folders of results/ that the report shows with the claim.
         observe: Gives what stored training runs found about the claim, which decides nothing.
         main_result: The row of the report's overview that a main claim belongs to.
         same_mistake_as: The id of a claim that fails for the same reason, and is counted for both.
+
+    Examples:
+        >>> import sympy as sp
+        >>> from labelnoise import make_claim
+        >>> make_claim("square", "A square is not negative.", sp.Symbol("x") ** 2 >= 0).id
+        'square'
     """
 
     id: str

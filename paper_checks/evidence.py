@@ -42,11 +42,20 @@ _RELATIONS = {
 class Relation:
     """What a statement says about one case: how one named value relates to another.
 
-    `sign` is one of = ≠ < ≤ > ≥, or as Python writes it. Arrays must relate entry by entry.
-    A simulated value is compared within its interval, and a float within its rounding.
+    Arrays must relate entry by entry. A simulated value is compared within its interval, and a
+    float within its rounding.
 
-    >>> Relation("NC's accuracy", 0.5, "<=", "FC's", 0.75).holds
-    True
+    Args:
+        left_name: What the report calls the left value.
+        left: A number, an array or an `Interval`.
+        sign: One of = ≠ < ≤ > ≥, or the same as Python writes it.
+        right_name: What the report calls the right value.
+        right: As `left`.
+
+    Examples:
+        >>> from labelnoise import Relation
+        >>> Relation("NC's accuracy", 0.5, "<=", "FC's", 0.75).holds
+        True
     """
 
     left_name: str

@@ -57,6 +57,7 @@ def make_claim(
     """A claim of your own, for `verify_claims` or for a module's CLAIMS.
 
     Args:
+        id: A short name, by which the report and `--only` know it.
         statement: The claim in words.
         test: A function from a case to a `Relation`, or to None where the claim does not apply. Or
             a sympy relation, to be proved for all values. It may hold roots, logarithms, sums
@@ -66,6 +67,17 @@ def make_claim(
             of up to 4 classes, and 12 of up to 32.
         given: For a relation, its assumptions.
         expect: The verdict on record. `labelnoise verify` exits with 1 on any other.
+
+    Returns:
+        The claim, which has not been checked yet.
+
+    Examples:
+        >>> import sympy as sp
+        >>> from labelnoise import make_claim, verify_claims
+        >>> p = sp.Symbol("p")
+        >>> claim = make_claim("variance", "It is at most 1/4.", 4 * p * (1 - p) <= 1)
+        >>> verify_claims([claim]).claims[0].verdict
+        'holds'
     """
     _check_name("A claim's id", id)
     if expect not in get_args(Verdict):

@@ -67,6 +67,7 @@ class Audit(_Verdicts):
         notes: What the reader should know about how the loss was read.
 
     Examples:
+        >>> from labelnoise import audit_loss
         >>> audit = audit_loss("mae")
         >>> audit.properties[0].verdict, audit["properties"][0]["verdict"]
         ('holds', 'holds')
@@ -86,7 +87,7 @@ class Verification(_Verdicts):
 
     Examples:
         >>> import sympy as sp
-        >>> from labelnoise import make_claim
+        >>> from labelnoise import make_claim, verify_claims
         >>> x = sp.Symbol("x")
         >>> verify_claims([make_claim("square", "A square is not negative.", x**2 >= 0)])
         square: holds (proved). For all real x.
@@ -125,6 +126,7 @@ def audit_loss(
         The answer to each question.
 
     Examples:
+        >>> from labelnoise import audit_loss
         >>> symmetric = audit_loss("mae").properties[0]
         >>> symmetric.verdict, symmetric.scope, symmetric.answer
         ('holds', 'every K', "The labels' losses always sum to 2*K - 2.")
@@ -158,7 +160,7 @@ def verify_claims(
 
     Examples:
         >>> import sympy as sp
-        >>> from labelnoise import make_claim
+        >>> from labelnoise import make_claim, verify_claims
         >>> x = sp.Symbol("x")
         >>> found = verify_claims([make_claim("tangent", "It is strict.", sp.log(x) < x - 1)])
         >>> found.claims[0].verdict, found.claims[0].witness["values"]

@@ -23,6 +23,7 @@ from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, iden
 from labelnoise.auditing.proving import (
     WRITTEN_OUT,
     constancy,
+    is_algebraic,
     is_positive,
     is_zero,
     on_simplex,
@@ -254,7 +255,7 @@ def better_than_the_truth(
 
 
 def _slope_at_the_truth(loss: SurrogateLoss, T: Array) -> Answer | None:
-    """Where the risk is smooth and has a slope at p = η, however small, an output nearby is better."""
+    """If a smooth risk has a slope at p = η, however small, an output nearby is better."""
     form, symbols = loss.form, probabilities(loss.classes)
     if form is None or loss.classes > FEW_CLASSES or sp.Add(*form.by_label).has(*KINKS):
         return None
@@ -277,7 +278,7 @@ def _by_prover(loss: SurrogateLoss) -> Answer | None:
     """Every output but η has a higher risk than η, or some output does as well."""
     # Rounded constants can make an output a little better, but not exactly as good.
     form, is_exact = loss.form, not loss.resolution
-    if form is None or form.classes > WRITTEN_OUT:
+    if form is None or form.classes > WRITTEN_OUT or not is_algebraic(sp.Add(*form.by_label)):
         return None
     symbols, eta = probabilities(form.classes), sp.symbols(f"eta:{form.classes}", positive=True)
     risk = sp.Add(*(weight * each for weight, each in zip(eta, form.by_label, strict=True)))

@@ -15,7 +15,7 @@ from math import lcm
 from typing import Any
 
 import z3
-from flint import ctx, fmpq
+from flint import arb, ctx, fmpq
 
 from labelnoise.theory.prover.kernel.formulas import (
     FALSE,
@@ -70,8 +70,7 @@ SIGNS_ONLY, TANGENTS_AT_ONE, ALL_TANGENTS = range(3)
 """How much z3 is told of the logarithm."""
 
 _COST_OF_A_CALL = 3_000
-_STUCK_AFTER = 5e-6
-"""Seconds of processor time for each unit that a call may spend: about five times the usual."""
+_STUCK_AFTER_SECONDS = 3
 _HIGHEST_ROOT, _HIGHEST_POWER = 10, 30
 _MOST_LOGARITHMS = 14
 _MOST_BRANCHINGS = 5
@@ -99,10 +98,10 @@ class Work:
         if self.left < 0:
             raise OutOfWorkError
 
-    def check(self, solver: Any) -> Any:
+    def check(self, solver: Any, patience: int = 1) -> Any:
         """z3 runs beside this thread, so that Ctrl-C reaches Python and then stops it."""
         self.spend(_COST_OF_A_CALL)
-        solver.set(rlimit=self.per_call, ctrl_c=False)
+        solver.set(rlimit=patience * self.per_call, ctrl_c=False)
         answers, done = [z3.unknown], threading.Event()
 
         def run() -> None:
@@ -113,7 +112,7 @@ class Work:
             finally:
                 done.set()
 
-        deadline = time.process_time() + max(1, _STUCK_AFTER * self.per_call)
+        deadline = time.process_time() + _STUCK_AFTER_SECONDS
         threading.Thread(target=run, daemon=True).start()
         try:
             # z3 does not count its work on huge algebraic numbers, so processor time backs it up.
@@ -175,7 +174,7 @@ class Query:
             self._add(_facts_of_logarithms(pairs, level))
         self._add(_congruence([each for each in self.names if isinstance(each, Unknown)]))
 
-    def solve(self, work: Work) -> Model | bool | None:
+    def solve(self, work: Work, patience: int = 1) -> Model | bool | None:
         """False if the formulas cannot all be true, and None if z3 gave up.
 
         z3 counts its work well on linear formulas and on real numbers, so it gets no others.
@@ -186,7 +185,7 @@ class Query:
             return self._run(z3.SimpleSolver(work.context), work, whole)
         found: Model | bool | None = None
         for _ in range(_MOST_BRANCHINGS):
-            again = self._run(z3.Tactic("qfnra-nlsat", work.context).solver(), work, [])
+            again = self._run(z3.Tactic("qfnra-nlsat", work.context).solver(), work, [], patience)
             if not isinstance(again, Model):
                 return False if again is False else self._as_linear(work) and found
             found = again
@@ -227,9 +226,11 @@ class Query:
         optimizer.from_string(f"{self._text([])}(minimize {objective})")
         return self._model(optimizer, [], work) if work.check(optimizer) == z3.sat else None
 
-    def _run(self, solver: Any, work: Work, whole: list[Atom]) -> Model | bool | None:
+    def _run(
+        self, solver: Any, work: Work, whole: list[Atom], patience: int = 1
+    ) -> Model | bool | None:
         solver.from_string(self._text(whole))
-        answer = work.check(solver)
+        answer = work.check(solver, patience)
         if answer == z3.sat:
             return self._model(solver, whole, work)
         return False if answer == z3.unsat else None
@@ -354,7 +355,7 @@ def _tame(term: Term) -> Term:
     def factor(atom: Atom, power: Exponent) -> tuple[Atom, Exponent]:
         if not is_wild(power):
             return atom, power
-        return Power(atom.term, as_term(as_number(abs(power)))), 1 if power > 0 else -1
+        return Power(atom.term, as_term(abs(as_number(power)))), 1 if power > 0 else -1
 
     if not any(is_wild(power) for _, power in term.powers()):
         return term
@@ -393,7 +394,8 @@ def _enclosure(atom: Atom, digits: int) -> Iterator[Formula]:
         value, scale = constant_ball(atom.term), 10**digits
         if not (value.is_finite() and abs(value) < 10**300):
             return
-        scaled = value * scale
+        # Arb ends the process if it is asked for the fraction of a very small number.
+        scaled = value * scale if not abs(value * scale) < 1 else arb(0, 1)
         ends = fmpq(scaled.lower().fmpq().floor(), scale), fmpq(scaled.upper().fmpq().ceil(), scale)
     yield Sign(atom.term - ends[0], NONNEGATIVE)
     yield Sign(-atom.term + ends[1], NONNEGATIVE)
