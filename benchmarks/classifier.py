@@ -1,7 +1,7 @@
 """NoiseRobustClassifier against its three goals, beside cleanlab's CleanLearning.
 
-`measure()` is a reduced run. As a script, this prints the tables of docs/classifier.md from the
-stored results of the full run, and with --run it first repeats that run.
+`measure()` is a reduced run. As a script, this prints its tables from the stored
+results of the full run, and with --run it first repeats that run.
 """
 
 import argparse

@@ -45,7 +45,7 @@ def customers(rows=400):
 
 
 WEIGHTS_ARE_NOT_COPIES = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "Copies of a row would fall in other folds."
+    f"check_sample_weight_equivalence_on_{kind}_data": "Copies of a row count as one."
     for kind in ("dense", "sparse")
 }
 

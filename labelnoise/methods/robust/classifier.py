@@ -234,7 +234,7 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
 
 
 def _subjects(table: Table, labels: Array, named: Array | None) -> dict[Any, Array]:
-    """A `store_id` with many rows and mixed labels for each value is a feature, and no subject."""
+    """A `store_id` with few values, or with many rows of mixed labels for each, is a feature."""
     if not isinstance(table, pd.DataFrame) or table.shape[1] == 1:
         return {}
     found = subject_columns(table, labels, any_heading=False)
@@ -243,7 +243,8 @@ def _subjects(table: Table, labels: Array, named: Array | None) -> dict[Any, Arr
     return {
         name: index
         for name, index in found.items()
-        if index.max() >= max(len(index) / 20, 20) or likeness(index, labels) >= SHARED
+        if index.max() >= 20
+        and (index.max() >= len(index) / 20 or likeness(index, labels) >= SHARED)
     }
 
 

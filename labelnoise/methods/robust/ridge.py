@@ -17,8 +17,8 @@ def fit_ridge(task: Task, basis: Basis) -> Fit:
     row_weights = task.weights[:, None]
     correlations = components.T @ (task.targets * row_weights)
     coefficients, held_out = [], []
-    for ratio in task.worth * SIGNAL_TO_NOISE:
-        gains = 1 / (len(task) * basis.variances + 1 / ratio)
+    for ratio in SIGNAL_TO_NOISE:
+        gains = 1 / (len(task) * basis.variances + 1 / (task.worth * ratio))
         leverage = ((squares @ gains)[:, None] + 1 / len(task)) * row_weights
         coefficients.append(gains[:, None] * correlations)
         left_out = (components @ coefficients[-1] - leverage * task.targets) / (1 - leverage)
