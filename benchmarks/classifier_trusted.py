@@ -57,4 +57,4 @@ def measure() -> Iterator[Measurement]:
 
 
 if __name__ == "__main__":
-    print(run_all(seeds=2).round(1).to_string())
+    print(run_all(seeds=1).round(1).to_string())

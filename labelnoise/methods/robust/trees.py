@@ -22,6 +22,7 @@ ROUNDS = (8, 16, 32, 64, 128)
 # Boosting grows a tree for each class in each round, so with more it would take most of the time.
 MAX_BOOSTED_CLASSES = 5
 MIN_BOOSTED_ROWS = 50
+BINS = 200
 
 
 @dataclass(frozen=True)
@@ -128,11 +129,13 @@ def fit_boosting(task: Task) -> Fit:
         )
         for fold in range(len(task.folds))
     ]
+    weighted = not (task.evidence == 1).all()
+    features = _in_bins(task.features) if weighted else task.features
     held_out, least_error = np.zeros_like(task.targets), np.inf
     for rounds in ROUNDS:
         for model, fold in zip(models, task.folds, strict=True):
-            weights = None if (task.evidence == 1).all() else task.evidence[~fold]
-            model.set_params(max_iter=rounds).fit(task.features[~fold], task.labels[~fold], weights)
+            weights = task.evidence[~fold] if weighted else None
+            model.set_params(max_iter=rounds).fit(features[~fold], task.labels[~fold], weights)
             held_out[fold] = Boosters([model], task.frequencies)(task.features[fold])
         error = task.squared_error(held_out)
         if error >= least_error:
@@ -140,3 +143,14 @@ def fit_boosting(task: Task) -> Fit:
         least_error = error
         best = Fit(Boosters(deepcopy(models), task.frequencies), held_out.copy(), "probability")
     return best
+
+
+def _in_bins(features: Array) -> Array:
+    """Each value as its bin's mean. scikit-learn takes a hundred times as long to bin by weight."""
+    binned = features.copy()
+    for column in binned.T:
+        if len(np.unique(column)) > BINS:
+            edges = np.quantile(column, np.arange(1, BINS) / BINS)
+            bins = np.searchsorted(edges, column)
+            column[:] = np.bincount(bins, column)[bins] / np.bincount(bins)[bins]
+    return binned
