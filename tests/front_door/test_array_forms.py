@@ -119,9 +119,13 @@ CALLS = {
         ["none"], (f(X), f(Y), f(X), f(Y)), noise=f(T), seeds=1, workers=1, **QUICK
     ).metrics["train_loss"],
     "diagnose_matrix": lambda f: ln.diagnose_matrix(f(T)).transition,
-    "diagnose_predictions": lambda f: ln.diagnose_predictions(f(PROBS), f(Y)).transition,
+    "diagnose_predictions": lambda f: ln.diagnose_predictions(f(PROBS), f(Y)).labels[
+        "chance_wrong"
+    ],
     "diagnose_table": lambda f: table_of(f(X), f(Y)),
-    "diagnose_votes": lambda f: ln.diagnose_votes(f(PROBS.round()), layout="wide").transition,
+    "diagnose_votes": lambda f: ln.diagnose_votes(f(PROBS.round()), layout="wide").labels[
+        "chance_wrong"
+    ],
     # A whole audit takes seconds, and this is how it reads its one array.
     "audit_loss": lambda f: find_noise(f(T), None, False),
 }
