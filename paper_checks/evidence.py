@@ -124,12 +124,13 @@ def by_proof(derivation: Callable[[Any], Proof]) -> Test:
 
 
 def exactly(
-    cases: Callable[[Context], Sequence[Any]], evidence: Evidence = "exact", by_values: bool = False
+    cases: Callable[[Context], Sequence[Any]], evidence: Evidence = "exact", is_own: bool = False
 ) -> Test:
     """Evaluate a statement on each case in exact arithmetic. The first failure is the witness.
 
     A statement maps a case to a `Relation`, or to None if the case is outside its assumptions.
-    With `by_values`, the evidence is "simulated" if a value is a float or an interval.
+    For a user's claim, which `is_own`, more than a few cases must meet the premise, and the
+    evidence is "simulated" if a value is a float or an interval.
     """
 
     def test(statement: Callable[[Any], Relation | None], context: Context) -> Assessment:
@@ -138,13 +139,13 @@ def exactly(
         for case in every:
             if (relation := statement(case)) is None:
                 continue
-            kind = "simulated" if by_values and relation.is_approximate else kind
+            kind = "simulated" if is_own and relation.is_approximate else kind
             if (holds := relation.holds) is False:
                 return Assessment(False, kind, "a counterexample", _witness(case, relation))
             met.append(case)
             close += holds is None
         scope = _cases_in_words(met, len(every))
-        if len(met) < min(_FEWEST_CASES, len(every) / 2) or not met:
+        if not met or (is_own and len(met) < min(_FEWEST_CASES, len(every) / 2)):
             reason = (
                 f"Only {len(met)} of the {len(every)} cases met its premise. Give cases that do."
             )

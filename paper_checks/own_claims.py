@@ -138,7 +138,7 @@ def _on_cases(id: str, cases: Iterable[Any] | None) -> Test:
                 ) from error
             return relation
 
-        return exactly(all_cases, by_values=True)(guarded, context)
+        return exactly(all_cases, is_own=True)(guarded, context)
 
     return test
 

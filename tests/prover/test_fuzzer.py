@@ -42,10 +42,10 @@ def a_witness_not_checked_on_the_assumptions(patch):
 
 
 FAULTS = {
-    rounding_taken_as_exact: 0,
-    powers_of_zero_left_out: 0,
-    a_step_of_a_sum_taken_as_linear: 0,
-    a_witness_not_checked_on_the_assumptions: 0,
+    rounding_taken_as_exact: 6,
+    powers_of_zero_left_out: 71,
+    a_step_of_a_sum_taken_as_linear: 516,
+    a_witness_not_checked_on_the_assumptions: 2,
 }
 """Each with the first seed that shows it."""
 

@@ -45,8 +45,8 @@ class Effort:
 
 
 FULL = Effort(work=5_000_000, points=300, operations=100_000)
-STEP = Effort(work=5_000_000, points=24, operations=6_000)
-"""For one step of a derivation, and a question about a loss."""
+STEP = Effort(work=5_000_000, points=16, operations=3_000)
+"""For one step of a derivation."""
 GLANCE = Effort(work=0, points=16, operations=2_000)
 """For the sign of a function of one variable, of which an audit asks hundreds."""
 

@@ -56,6 +56,9 @@ class Proof:
         self.steps.append(Step(text, "words"))
 
     def _require(self, text: str, formula: str, statement: Statement, may_divide: bool) -> None:
+        if self.passed is False:  # One counterexample refutes the statement.
+            self.steps.append(Step(text, "z3", formula, None))
+            return
         found = decide(statement, STEP)
         missing = left_out(statement) if found.holds else ()
         is_whole = all(may_divide and isinstance(each, sp.Ne) for each in missing)

@@ -1,6 +1,7 @@
 """A proof's steps and a statement's scope, in words and in LaTeX."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -44,6 +45,7 @@ class _Printer(LatexPrinter):
         return "[{} = {}]".format(*map(self._print, delta.args))
 
 
+@lru_cache(1024)
 def latex(expression: Any) -> str:
     return _Printer().doprint(expression)
 

@@ -282,11 +282,8 @@ class Attack:
         """For each size, the allowed value that is nearest to the wanted one."""
         found = {}
         for size in self.statement.sizes:
-            alone = [
-                (given, dict[Any, int]())
-                for given, _ in self._given
-                if given.free_symbols == {size}
-            ]
+            bounds = (given for given, _ in self._given if given.free_symbols == {size})
+            alone = [(given, dict[Any, int]()) for given in bounds]
             least = self.statement.least_sizes.get(size, 0)
             options = [*range(least, least + LARGEST_SIZE + 2), *self._pool(name_of(size))]
             found[size] = next(
