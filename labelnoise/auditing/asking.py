@@ -8,9 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from labelnoise.auditing.answers import Answer, undecided
-from labelnoise.auditing.in_world import Posteriors
-from labelnoise.auditing.problem import NoisyProblem
-from labelnoise.auditing.properties import PROPERTIES, Property
+from labelnoise.auditing.questions.in_world import Posteriors
+from labelnoise.auditing.questions.properties import PROPERTIES, Property
+from labelnoise.auditing.reading.problem import NoisyProblem
 from labelnoise.auditing.time_limit import within
 
 SECONDS_A_QUESTION = 10

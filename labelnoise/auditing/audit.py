@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import regions
 from labelnoise.auditing.answers import Answer
-from labelnoise.auditing.arithmetic import SYMBOLS
 from labelnoise.auditing.asking import SECONDS_IN_ALL, Answers, Clock
-from labelnoise.auditing.forms import probabilities
+from labelnoise.auditing.evidence.search import FEW_CLASSES
 from labelnoise.auditing.inputs import (
     Noise,
     find_noise,
@@ -21,11 +19,13 @@ from labelnoise.auditing.inputs import (
     make_problem,
     posteriors_of,
 )
-from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss
-from labelnoise.auditing.profiles import MARGINS, Profile
-from labelnoise.auditing.properties import PROPERTIES, Property
+from labelnoise.auditing.questions import regions
+from labelnoise.auditing.questions.properties import PROPERTIES, Property
+from labelnoise.auditing.reading.arithmetic import SYMBOLS
+from labelnoise.auditing.reading.forms import probabilities
+from labelnoise.auditing.reading.problem import NoisyProblem, SurrogateLoss
+from labelnoise.auditing.reading.profiles import MARGINS, Profile
 from labelnoise.auditing.result import AuditConfig, AuditedProperty, AuditResult, Curves
-from labelnoise.auditing.search import FEW_CLASSES
 from labelnoise.auditing.time_limit import within
 from labelnoise.core.progress import Progress, silent
 from labelnoise.core.provenance import provenance

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from labelnoise.auditing.answers import listed
-from labelnoise.auditing.arithmetic import from_formula, general_form
-from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, identity
-from labelnoise.auditing.regions import Family
-from labelnoise.auditing.search import outputs
+from labelnoise.auditing.evidence.search import outputs
+from labelnoise.auditing.questions.regions import Family
+from labelnoise.auditing.reading.arithmetic import from_formula, general_form
+from labelnoise.auditing.reading.problem import NoisyProblem, Point, SurrogateLoss, identity
 from labelnoise.core.arrays import Array
 from labelnoise.simulate.noise import NOISES, noise_matrix
 from labelnoise.simulate.world_files import BUILT_IN, load_world
@@ -102,7 +102,7 @@ def make_surrogate(loss: Loss, T: Array) -> SurrogateLoss:
     if loss.function is None:
         return from_formula(loss, T)
     # Imported here so that formulas and built-in losses do not wait for torch.
-    from labelnoise.auditing.torch_losses import from_function
+    from labelnoise.auditing.reading.torch_losses import from_function
 
     return from_function(loss, T)
 

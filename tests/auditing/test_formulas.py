@@ -5,9 +5,9 @@ import torch
 
 from labelnoise import ForwardLoss, NDXLoss, audit_loss
 from labelnoise.auditing import asking, audit
-from labelnoise.auditing.forms import p
 from labelnoise.auditing.inputs import find_noise, make_surrogate
-from labelnoise.auditing.properties import Property
+from labelnoise.auditing.questions.properties import Property
+from labelnoise.auditing.reading.forms import p
 from labelnoise.theory.losses.lookup import find_loss
 
 T = [[0.9, 0.1], [0.3, 0.7]]

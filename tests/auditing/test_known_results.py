@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from labelnoise.auditing.properties import PROPERTIES
+from labelnoise.auditing.questions.properties import PROPERTIES
 from labelnoise.theory.losses.lookup import find_loss
 from labelnoise.theory.losses.registry import LOSSES
 

@@ -7,9 +7,9 @@ import pytest
 import sympy as sp
 
 from labelnoise import World, audit_loss, make_loss, train
-from labelnoise.auditing import regions
 from labelnoise.auditing.inputs import find_noise, find_world, make_family, posteriors_of
-from labelnoise.auditing.properties import PROPERTIES
+from labelnoise.auditing.questions import regions
+from labelnoise.auditing.questions.properties import PROPERTIES
 from labelnoise.theory.losses.lookup import find_family
 
 _STEPS = np.unique([*np.geomspace(1e-12, 0.01, 30), *np.linspace(0.01, 1 - 1e-9, 150)])

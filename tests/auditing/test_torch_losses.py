@@ -6,8 +6,8 @@ import torch
 from torch.nn import functional
 
 from labelnoise import ForwardLoss, NDXLoss, audit_loss, noise_matrix
-from labelnoise.auditing.forms import probabilities
 from labelnoise.auditing.inputs import find_noise, make_surrogate
+from labelnoise.auditing.reading.forms import probabilities
 from labelnoise.theory.losses.lookup import find_loss
 
 

@@ -5,7 +5,7 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelnoise.auditing.proving import is_positive
+from labelnoise.auditing.evidence.proving import is_positive
 from labelnoise.theory.prover.kernel.intervals import enclose, is_finite
 from labelnoise.theory.prover.kernel.signs import (
     Span,

@@ -8,19 +8,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import measured
 from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
-from labelnoise.auditing.curves import is_smooth
-from labelnoise.auditing.forms import (
-    EVERY_K,
-    Form,
-    of_noisy_probability,
-    p,
-    probabilities,
-    split_into_parts,
-)
-from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss, identity
-from labelnoise.auditing.proving import (
+from labelnoise.auditing.evidence import measured
+from labelnoise.auditing.evidence.curves import is_smooth
+from labelnoise.auditing.evidence.proving import (
     WRITTEN_OUT,
     constancy,
     is_algebraic,
@@ -29,13 +20,22 @@ from labelnoise.auditing.proving import (
     on_simplex,
     values_of,
 )
-from labelnoise.auditing.search import (
+from labelnoise.auditing.evidence.search import (
     FEW_CLASSES,
     outputs,
     posteriors,
     steep_posteriors,
     tried_classes,
 )
+from labelnoise.auditing.reading.forms import (
+    EVERY_K,
+    Form,
+    of_noisy_probability,
+    p,
+    probabilities,
+    split_into_parts,
+)
+from labelnoise.auditing.reading.problem import NoisyProblem, Point, SurrogateLoss, identity
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite

@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import rays
 from labelnoise.auditing.answers import Answer, proved, refuted, shown
-from labelnoise.auditing.arithmetic import from_form
-from labelnoise.auditing.forms import Form, probabilities
-from labelnoise.auditing.problem import Point, SurrogateLoss, identity
-from labelnoise.auditing.proving import (
+from labelnoise.auditing.evidence import rays
+from labelnoise.auditing.evidence.proving import (
     WRITTEN_OUT,
     at_least,
     is_algebraic,
@@ -22,7 +19,10 @@ from labelnoise.auditing.proving import (
     on_simplex,
     values_of,
 )
-from labelnoise.auditing.search import hard_posteriors, outputs
+from labelnoise.auditing.evidence.search import hard_posteriors, outputs
+from labelnoise.auditing.reading.arithmetic import from_form
+from labelnoise.auditing.reading.forms import Form, probabilities
+from labelnoise.auditing.reading.problem import Point, SurrogateLoss, identity
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.intervals import digits, is_finite

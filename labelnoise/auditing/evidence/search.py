@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.auditing.problem import Point
+from labelnoise.auditing.reading.problem import Point
 from labelnoise.core.arrays import Array
 
 FEW_CLASSES = 10

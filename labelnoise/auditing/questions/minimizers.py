@@ -11,12 +11,13 @@ from fractions import Fraction
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import curves, measured, piecewise_linear, rates, vertices
 from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
-from labelnoise.auditing.forms import Parts
-from labelnoise.auditing.problem import NoisyProblem, identity
-from labelnoise.auditing.search import outputs
-from labelnoise.auditing.shape import floor_of
+from labelnoise.auditing.evidence import curves, measured, piecewise_linear, vertices
+from labelnoise.auditing.evidence.search import outputs
+from labelnoise.auditing.questions import rates
+from labelnoise.auditing.questions.shape import floor_of
+from labelnoise.auditing.reading.forms import Parts
+from labelnoise.auditing.reading.problem import NoisyProblem, identity
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 

@@ -12,9 +12,9 @@ import sympy as sp
 import torch
 from torch import Tensor
 
-from labelnoise.auditing.forms import Form, p, probabilities
-from labelnoise.auditing.one_vs_all import OneVsAll, as_one_vs_all
-from labelnoise.auditing.traced_operations import (
+from labelnoise.auditing.evidence.one_vs_all import OneVsAll, as_one_vs_all
+from labelnoise.auditing.reading.forms import Form, p, probabilities
+from labelnoise.auditing.reading.traced_operations import (
     COMPARISONS,
     COMPUTED,
     MOVES,
@@ -25,7 +25,7 @@ from labelnoise.auditing.traced_operations import (
     each_of,
     exact,
 )
-from labelnoise.auditing.watching import Calls, real_run
+from labelnoise.auditing.reading.watching import Calls, real_run
 from labelnoise.core.arrays import Array
 
 Function = Callable[[Tensor, Tensor], Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelnoise.auditing.problem import SurrogateLoss
+from labelnoise.auditing.reading.problem import SurrogateLoss
 from labelnoise.core.arrays import Array
 
 LARGEST_MARGIN = 1000

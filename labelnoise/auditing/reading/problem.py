@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing.forms import Form, probabilities
-from labelnoise.auditing.one_vs_all import OneVsAll
+from labelnoise.auditing.evidence.one_vs_all import OneVsAll
+from labelnoise.auditing.reading.forms import Form, probabilities
 from labelnoise.core.arrays import Array
 from labelnoise.paper_checks.ndx.derivations.calibration import Certificate
 from labelnoise.theory.prover.kernel.intervals import BITS, enclose, is_finite

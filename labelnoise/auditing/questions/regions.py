@@ -11,9 +11,10 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.auditing import decisions, rates, vertices
 from labelnoise.auditing.answers import Answer, proved, undecided
-from labelnoise.auditing.forms import K, Total, p, total
+from labelnoise.auditing.evidence import vertices
+from labelnoise.auditing.questions import decisions, rates
+from labelnoise.auditing.reading.forms import K, Total, p, total
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 

@@ -8,10 +8,10 @@ from typing import Any
 import sympy as sp
 
 from labelnoise.auditing.answers import Answer, proved, refuted, shown
-from labelnoise.auditing.forms import Form, probabilities
-from labelnoise.auditing.problem import NoisyProblem, identity
-from labelnoise.auditing.proving import ask, at_least, minimum, values_of
-from labelnoise.auditing.search import FEW_CLASSES, hard_posteriors
+from labelnoise.auditing.evidence.proving import ask, at_least, minimum, values_of
+from labelnoise.auditing.evidence.search import FEW_CLASSES, hard_posteriors
+from labelnoise.auditing.reading.forms import Form, probabilities
+from labelnoise.auditing.reading.problem import NoisyProblem, identity
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing.arithmetic import SYMBOLS
+from labelnoise.auditing.reading.arithmetic import SYMBOLS
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.kernel.intervals import enclose
 

@@ -7,11 +7,11 @@ import numpy as np
 import sympy as sp
 from scipy.special import expit
 
-from labelnoise.auditing import curves
 from labelnoise.auditing.answers import Answer, proved
-from labelnoise.auditing.curves import UNIT, at_end, slope_of
-from labelnoise.auditing.forms import p, tidy
-from labelnoise.auditing.proving import is_positive
+from labelnoise.auditing.evidence import curves
+from labelnoise.auditing.evidence.curves import UNIT, at_end, slope_of
+from labelnoise.auditing.evidence.proving import is_positive
+from labelnoise.auditing.reading.forms import p, tidy
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.signs import lower_bound

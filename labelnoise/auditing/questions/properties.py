@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from labelnoise.auditing import decisions, in_world, minimizers, risks, shape, training
 from labelnoise.auditing.answers import Answer, Known
-from labelnoise.auditing.problem import NoisyProblem
+from labelnoise.auditing.questions import decisions, gradients, in_world, minimizers, risks, shape
+from labelnoise.auditing.reading.problem import NoisyProblem
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ PROPERTIES = (
     Property(
         "gradient-survives",
         "The gradient does not die as the model grows sure of a class other than the label",
-        training.gradient_survives,
+        gradients.gradient_survives,
     ),
     Property(
         "float32",
         "As written, the loss and its gradient are finite and accurate in float32",
-        training.float32,
+        gradients.float32,
     ),
     Property(
         "keeps-minimizer",

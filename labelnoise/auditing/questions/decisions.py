@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import calibration, floors, measured, piecewise_linear
 from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
-from labelnoise.auditing.calibration import PICKS_THE_LIKELIEST
-from labelnoise.auditing.forms import EVERY_K, of_noisy_probability, p
-from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss, identity, lead_of
-from labelnoise.auditing.profiles import lowest_point
-from labelnoise.auditing.proving import is_positive
-from labelnoise.auditing.risks import ANY_SYMMETRIC_RATE, confusable
-from labelnoise.auditing.search import posteriors, tried_classes
-from labelnoise.auditing.shape import floor_of
+from labelnoise.auditing.evidence import calibration, floors, measured, piecewise_linear
+from labelnoise.auditing.evidence.calibration import PICKS_THE_LIKELIEST
+from labelnoise.auditing.evidence.proving import is_positive
+from labelnoise.auditing.evidence.search import posteriors, tried_classes
+from labelnoise.auditing.questions.risks import ANY_SYMMETRIC_RATE, confusable
+from labelnoise.auditing.questions.shape import floor_of
+from labelnoise.auditing.reading.forms import EVERY_K, of_noisy_probability, p
+from labelnoise.auditing.reading.problem import NoisyProblem, SurrogateLoss, identity, lead_of
+from labelnoise.auditing.reading.profiles import lowest_point
 from labelnoise.core.arrays import Array
 from labelnoise.theory.memorization import overfitted_map, tied_labels
 from labelnoise.theory.probability import maxima

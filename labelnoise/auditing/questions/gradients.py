@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import measured, rays
 from labelnoise.auditing.answers import Answer, Known, proved, refuted, undecided
-from labelnoise.auditing.forms import probabilities
-from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss
-from labelnoise.auditing.profiles import FINE_MARGINS, LARGEST_MARGIN, MARGINS, Profile
-from labelnoise.auditing.search import FEW_CLASSES
+from labelnoise.auditing.evidence import measured, rays
+from labelnoise.auditing.evidence.search import FEW_CLASSES
+from labelnoise.auditing.reading.forms import probabilities
+from labelnoise.auditing.reading.problem import NoisyProblem, SurrogateLoss
+from labelnoise.auditing.reading.profiles import FINE_MARGINS, LARGEST_MARGIN, MARGINS, Profile
 from labelnoise.core.arrays import Array
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.intervals import digits, is_finite

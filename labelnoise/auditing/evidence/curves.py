@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.auditing import rays
-from labelnoise.auditing.forms import p
-from labelnoise.auditing.proving import is_positive
+from labelnoise.auditing.evidence import rays
+from labelnoise.auditing.evidence.proving import is_positive
+from labelnoise.auditing.reading.forms import p
 from labelnoise.theory.prover.kernel.signs import (
     KINKS,
     Span,

@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 
 from labelnoise.auditing.answers import Answer
-from labelnoise.auditing.problem import identity
+from labelnoise.auditing.reading.problem import identity
 from labelnoise.auditing.result import LargestRate
 from labelnoise.core.arrays import Array
 

@@ -7,15 +7,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from labelnoise.auditing.answers import Answer, refuted, shown
-from labelnoise.auditing.problem import NoisyProblem, SurrogateLoss, identity
-from labelnoise.auditing.profiles import Profile
-from labelnoise.auditing.search import (
+from labelnoise.auditing.evidence.search import (
     FEW_CLASSES,
     hard_posteriors,
     outputs,
     posteriors,
     steep_posteriors,
 )
+from labelnoise.auditing.reading.problem import NoisyProblem, SurrogateLoss, identity
+from labelnoise.auditing.reading.profiles import Profile
 from labelnoise.core.arrays import Array
 
 _DISTANCES = np.array([1e2, 1e4, 1e8, 1e16])

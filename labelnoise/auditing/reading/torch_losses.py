@@ -9,20 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelnoise.auditing.arithmetic import from_form
-from labelnoise.auditing.clamps import Unclamped
-from labelnoise.auditing.forms import Form
-from labelnoise.auditing.problem import SurrogateLoss
-from labelnoise.auditing.search import FEW_CLASSES, outputs
-from labelnoise.auditing.time_limit import within
-from labelnoise.auditing.traced_operations import Untraceable
-from labelnoise.auditing.tracing import (
+from labelnoise.auditing.evidence.search import FEW_CLASSES, outputs
+from labelnoise.auditing.reading.arithmetic import from_form
+from labelnoise.auditing.reading.clamps import Unclamped
+from labelnoise.auditing.reading.forms import Form
+from labelnoise.auditing.reading.problem import SurrogateLoss
+from labelnoise.auditing.reading.traced_operations import Untraceable
+from labelnoise.auditing.reading.tracing import (
     SeesShift,
     follows_value,
     trace,
     trace_descended,
     trace_one_vs_all,
 )
+from labelnoise.auditing.time_limit import within
 from labelnoise.core.arrays import Array
 from labelnoise.theory.losses.functions import Function, call, in_float64, instantiate
 from labelnoise.theory.losses.loss import Loss

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import measured, rays
 from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
-from labelnoise.auditing.arithmetic import from_form
-from labelnoise.auditing.forms import EVERY_K, Form, K, Total, p, probabilities, tidy, total
-from labelnoise.auditing.problem import NoisyProblem, Point, SurrogateLoss
-from labelnoise.auditing.proving import (
+from labelnoise.auditing.evidence import measured, rays
+from labelnoise.auditing.evidence.proving import (
     WRITTEN_OUT,
     at_least,
     constancy,
@@ -21,7 +18,10 @@ from labelnoise.auditing.proving import (
     on_simplex,
     values_of,
 )
-from labelnoise.auditing.search import outputs
+from labelnoise.auditing.evidence.search import outputs
+from labelnoise.auditing.reading.arithmetic import from_form
+from labelnoise.auditing.reading.forms import EVERY_K, Form, K, Total, p, probabilities, tidy, total
+from labelnoise.auditing.reading.problem import NoisyProblem, Point, SurrogateLoss
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.intervals import digits, enclose, float_below
 from labelnoise.theory.prover.kernel.signs import Span, lower_bound

@@ -12,9 +12,9 @@ import sympy as sp
 from autograd import make_vjp
 from autograd.tracer import getval
 
-from labelnoise.auditing import forms
-from labelnoise.auditing.forms import Form
-from labelnoise.auditing.problem import SurrogateLoss
+from labelnoise.auditing.reading import forms
+from labelnoise.auditing.reading.forms import Form
+from labelnoise.auditing.reading.problem import SurrogateLoss
 from labelnoise.core.arrays import Array
 from labelnoise.paper_checks.ndx.derivations.calibration import certify
 from labelnoise.theory.losses.example import Arithmetic, Example

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from labelnoise.auditing.answers import listed
-from labelnoise.auditing.forms import probabilities, tidy
+from labelnoise.auditing.reading.forms import probabilities, tidy
 from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite
 from labelnoise.theory.prover.kernel.signs import KINKS, Span, without_kinks
 

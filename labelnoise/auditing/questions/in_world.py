@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 
-from labelnoise.auditing import decisions, risks, vertices
 from labelnoise.auditing.answers import Answer, Known, proved, refuted, shown, undecided
-from labelnoise.auditing.problem import NoisyProblem, Point, identity
+from labelnoise.auditing.evidence import vertices
+from labelnoise.auditing.questions import decisions, risks
+from labelnoise.auditing.reading.problem import NoisyProblem, Point, identity
 from labelnoise.theory.probability import maxima
 from labelnoise.theory.prover.answers import Step
 

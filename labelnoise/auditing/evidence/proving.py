@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from labelnoise.auditing.forms import probabilities
+from labelnoise.auditing.reading.forms import probabilities
 from labelnoise.theory.prover.answers import Decision
 from labelnoise.theory.prover.decide import GLANCE, Effort, decide
 from labelnoise.theory.prover.kernel.signs import Span

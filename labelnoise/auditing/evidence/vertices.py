@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import curves
-from labelnoise.auditing.curves import UNIT, at_end, is_finite_at, slope_of
-from labelnoise.auditing.forms import Parts, p
-from labelnoise.auditing.proving import is_positive
+from labelnoise.auditing.evidence import curves
+from labelnoise.auditing.evidence.curves import UNIT, at_end, is_finite_at, slope_of
+from labelnoise.auditing.evidence.proving import is_positive
+from labelnoise.auditing.reading.forms import Parts, p
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite
 from labelnoise.theory.prover.kernel.signs import is_continuous

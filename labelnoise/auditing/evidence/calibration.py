@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from labelnoise.auditing import curves, rays
 from labelnoise.auditing.answers import Answer, proved, refuted
-from labelnoise.auditing.forms import EVERY_K, Form, Parts, p
-from labelnoise.auditing.problem import SurrogateLoss
-from labelnoise.auditing.proving import is_positive, is_zero
-from labelnoise.auditing.rays import WHOLE_RAY, w
-from labelnoise.auditing.shape import floor_of
+from labelnoise.auditing.evidence import curves, rays
+from labelnoise.auditing.evidence.proving import is_positive, is_zero
+from labelnoise.auditing.evidence.rays import WHOLE_RAY, w
+from labelnoise.auditing.questions.shape import floor_of
+from labelnoise.auditing.reading.forms import EVERY_K, Form, Parts, p
+from labelnoise.auditing.reading.problem import SurrogateLoss
 from labelnoise.paper_checks.ndx.derivations.calibration import TRIAL_LEAD
 from labelnoise.theory.prover.answers import Step
 from labelnoise.theory.prover.kernel.intervals import digits, enclose, is_finite

@@ -1,0 +1,1 @@
+"""Ways to find a proof or a witness, which several questions share."""

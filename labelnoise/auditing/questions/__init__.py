@@ -1,0 +1,1 @@
+"""The questions that an audit asks, a few related ones to a file."""
