@@ -46,6 +46,12 @@ def class_name(uses: Spellings) -> str:
     return max(uses, key=lambda name: (not name.endswith((".", ".0")), uses[name], name))
 
 
+def _class_key(label: Any) -> str:
+    """A lone letter keeps its case, which is what tells a from A among handwritten characters."""
+    typed = spelling(label).removesuffix(".")
+    return typed if len(typed) == 1 and typed.isalpha() else name_key(label)
+
+
 def with_one_spelling(labels: Array) -> Array:
     """Labels of text with one spelling for each class, and a warning if that changes any.
 
@@ -54,7 +60,7 @@ def with_one_spelling(labels: Array) -> Array:
     if labels.dtype.kind not in "OU" or not all(isinstance(each, str) for each in labels):
         return labels
     distinct, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    keys, uses = list(map(name_key, distinct)), spellings_by_class(distinct, counts)
+    keys, uses = list(map(_class_key, distinct)), spellings_by_class(distinct, counts, _class_key)
     variants = Counter(keys)
     if len(variants) == len(keys):
         return labels

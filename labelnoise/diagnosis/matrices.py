@@ -24,6 +24,7 @@ def diagnose_matrix(T: Any, *, seed: Seed = 0) -> Diagnosis:
         The diagnosis, without `labels` and `suspects`, since a matrix has no rows of data.
 
     Examples:
+        >>> from labelnoise import diagnose_matrix
         >>> diagnose_matrix([[0.3, 0.7, 0], [0, 0.6, 0.4], [0, 0, 1]]).overfitted_map
         [0, 0, 2]
     """

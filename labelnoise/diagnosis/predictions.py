@@ -90,6 +90,7 @@ def diagnose_predictions(
         The diagnosis, with every row's best label in `labels`.
 
     Examples:
+        >>> from labelnoise import diagnose_predictions
         >>> import numpy as np
         >>> from scipy.special import expit
         >>> rng = np.random.default_rng(0)

@@ -68,6 +68,19 @@ class Diagnosis:
         annotators: Each one's number of votes, error rate and confusion matrix, and under
             `counts_with`, those who agree with them as copies do.
         answers: Each question, and its answer in plain words.
+        method: The estimator of T.
+        assumption: The conditions that the estimates rest on, in words.
+        bound: The upper limit on the noise rate that needs fewer conditions.
+        other_estimates: The noise rate by other estimators, by name.
+        rank_curves: The numbers behind the figure of each class's surest rows.
+        sampler: What `sample` draws the rows to check from.
+        text_column: The column whose text the report shows for a suspect.
+        pictures: The first suspects' images, for the report.
+        stored_rows: What a results.json keeps of the rows, if it was read from one.
+        file: The name of the file that was diagnosed.
+        seed: Of the folds and the intervals.
+        versions: Those of the packages that computed it.
+        hardware: The machine that computed it.
 
     Examples:
         >>> from labelnoise import diagnose_matrix

@@ -74,6 +74,7 @@ def diagnose_table(
         The diagnosis, with every row's best label in `labels`.
 
     Examples:
+        >>> from labelnoise import diagnose_table
         >>> from sklearn.datasets import make_blobs
         >>> x, given = make_blobs(400, centers=[[0, 0], [8, 0]], shuffle=False, random_state=0)
         >>> given[::5] = 1 - given[::5]

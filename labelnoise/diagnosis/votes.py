@@ -56,7 +56,9 @@ def diagnose_votes(
         layout: "wide" has a row an item and a column an annotator. "long" has a row a vote, with
             the columns item, annotator and label. "counts" has a row an item and a column a
             class. "auto" tells them apart, or refuses if it cannot.
-        item, annotator, label: The names of those columns, if they cannot be guessed.
+        item: The name of the items' column, if it cannot be guessed.
+        annotator: The same for the annotators.
+        label: The same for the labels.
         gold: The name of a column that holds the right class of some or all items.
         abstain: A value, or a list of them, that stands for no vote, such as Snorkel's -1.
         keep: A column, or a list of them, that holds votes though it looks like an ID or gold. If
@@ -68,6 +70,7 @@ def diagnose_votes(
         The diagnosis, with every item's best label in `labels`, and the `annotators`.
 
     Examples:
+        >>> from labelnoise import diagnose_votes
         >>> import numpy as np
         >>> rng = np.random.default_rng(0)
         >>> clean = rng.integers(2, size=(500, 1))

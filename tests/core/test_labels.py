@@ -27,3 +27,8 @@ def test_every_reader_finds_the_same_classes():
 def test_a_class_with_one_spelling_keeps_it():
     labels = np.array([" >50K", "007", "7", "1.1", "1.10"])
     assert with_one_spelling(labels).tolist() == labels.tolist()
+
+
+def test_a_lone_letter_keeps_its_case():
+    letters = np.array(["a", "A", "b", "B", "a"])
+    assert with_one_spelling(letters).tolist() == letters.tolist()

@@ -71,6 +71,7 @@ class NoiseRobustClassifier(AnyArrayClassifierMixin, BaseEstimator):
         groups_: Each training row's group, or None if the rows were taken to be independent.
 
     Examples:
+        >>> from labelnoise import NoiseRobustClassifier
         >>> from sklearn.datasets import make_blobs
         >>> x, given = make_blobs(200, centers=[[0, 0], [8, 0]], shuffle=False, random_state=0)
         >>> given[::5] = 1 - given[::5]
