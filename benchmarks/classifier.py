@@ -1,7 +1,7 @@
 """NoiseRobustClassifier against its three goals, beside cleanlab's CleanLearning.
 
 `measure()` is a reduced run. As a script, this prints its tables from the stored
-results of the full run, and with --run it first repeats that run.
+results of the full run, which takes a quarter of an hour if none is stored, or with --run.
 """
 
 import argparse
@@ -239,6 +239,6 @@ def measure():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--run", action="store_true", help="repeat the full run, and store it")
-    if parser.parse_args().run:
+    if parser.parse_args().run or not STORED.exists():
         FORMAT.write(STORED, full_run())
     print(*tables(FORMAT.read(STORED)), sep="\n\n")
