@@ -1,7 +1,6 @@
 """The audit's questions to the prover."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -21,8 +20,7 @@ _EFFORT = Effort(work=1_500_000, points=40, operations=8_000)
 
 
 def ask(claim: Any, *given: Any) -> Decision:
-    effort = _EFFORT if is_algebraic(claim := sp.S(claim)) else replace(_EFFORT, work=400_000)
-    return decide(Statement(claim, tuple(map(sp.S, given))), effort)
+    return decide(Statement(sp.S(claim), tuple(map(sp.S, given))), _EFFORT)
 
 
 def on_simplex(claim: Any, classes: int, *given: Any) -> Decision:

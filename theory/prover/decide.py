@@ -188,7 +188,8 @@ def _sizes_to_solve(attack: Attack) -> tuple[list[Sizes], list[Sizes]]:
     is_slow = any(
         isinstance(x, sp.log | sp.exp) or (x.is_Pow and not x.exp.is_Integer) for x in nodes
     )
-    return ([], every[:3]) if is_slow else (every[:1], every[1:])
+    every = every[:3] if is_slow or attack.statement.find(sp.MatrixExpr) else every
+    return ([], every) if is_slow else (every[:1], every[1:])
 
 
 def _solved(
