@@ -13,9 +13,7 @@ from labelnoise.storage.documents import quantities
 
 ROOT = Path(__file__).parents[2]
 VERSION_1 = Path(__file__).parent / "samples/1"
-REPORTS = [
-    VERSION_1 / kind for kind in ("verification", "own-claims", "reproduction", "comparison")
-]
+REPORTS = [VERSION_1 / kind for kind in ("verification", "reproduction", "comparison")]
 RESULTS = sorted(path.parent for path in ROOT.glob("results/*/results.json"))
 
 
@@ -60,6 +58,14 @@ def test_printed_documents_keep_their_keys(cli, sample, command):
     stored, now = json.loads((VERSION_1 / sample).read_text()), cli(*command.split(), "--json").json
     assert stored.keys() <= now.keys()
     assert dict(quantities(stored)).keys() <= dict(quantities(now)).keys()
+
+
+def test_stored_proofs_and_witnesses_are_shown(cli, tmp_path):
+    shutil.copy(VERSION_1 / "own-claims/results.json", tmp_path)
+    assert cli("figures", tmp_path).status == 0
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for text in ("bounded by their tangents", "By induction", "Counterexample", "was rejected"):
+        assert text in page
 
 
 def test_a_stored_gpu_check_opens():

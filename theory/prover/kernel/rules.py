@@ -43,17 +43,19 @@ from labelnoise.theory.prover.kernel.terms import (
     Atom,
     Term,
     as_term,
+    over_one_denominator,
     sum_of,
     times,
 )
 
 
 def at_a_glance(facts: Facts, goal: Formula) -> Theorem | None:
-    """The goal is one of the facts, or the signs of its parts settle it."""
+    """The goal is one of the facts, or cancels, or the signs of its parts settle it."""
 
     def is_plain(part: Formula) -> bool:
         if isinstance(part, Sign):
-            return facts.signs(part.term) <= part.signs
+            cancels = part.signs == ZERO and not over_one_denominator(part.term)[0].monomials
+            return cancels or facts.signs(part.term) <= part.signs
         if isinstance(part, All | Some):
             joined = all if isinstance(part, All) else any
             return part in facts.formulas or joined(map(is_plain, part.parts))
