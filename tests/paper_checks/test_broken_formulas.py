@@ -12,6 +12,7 @@ from labelnoise.paper_checks.context import Context
 from labelnoise.paper_checks.forward_correction import cases, dynamics_claims, extension_claims
 from labelnoise.paper_checks.papers import CLAIMS
 from labelnoise.paper_checks.verify import check_claim
+from labelnoise.theory.bridge import _fits_to_every_count
 from labelnoise.theory.ndx_logistic import regularized
 
 # The function, a piece of its source, what that becomes, and the claim that must notice.
@@ -86,7 +87,7 @@ ROWS = [tuple(line.split(" | ")) for line in BREAKS.strip().splitlines()]
 
 # What only checks input, counts terms or passes results on.
 NOT_FORMULAS = {
-    "bridge": "is_short_sum _term_count _forward_fits",
+    "bridge": "is_short_sum _term_count _forward_fits _fits_to_every_count",
     "flow": "_solve _as_column _optimum_other_than _checked_margin",
     "metrics": "_chunks _as_floats _are_distributions _checked",
     "predictions": "predict _notes",
@@ -110,11 +111,16 @@ def few_cases(monkeypatch):
     monkeypatch.setattr(dynamics_claims, "_TRIALS", 3)
     monkeypatch.setattr(extension_claims, "_TRIALS", 2000)
     yield
+    forget_cached_values()
+
+
+def forget_cached_values():
     regularized.cache_clear()
+    _fits_to_every_count.cache_clear()
 
 
 def verdict(claim):
-    regularized.cache_clear()
+    forget_cached_values()
     return check_claim(CLAIMS[claim], Context()).verdict
 
 
