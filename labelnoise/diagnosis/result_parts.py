@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, JsonValue, PlainValidator
+from pydantic import BeforeValidator, JsonValue, PlainValidator, TypeAdapter
 
 from labelnoise.core.arrays import Array
 from labelnoise.core.intervals import Interval
@@ -13,9 +13,8 @@ from labelnoise.theory.predictions import Overfitted, Scores
 
 def _from_lists(entries: Any) -> Array:
     """A file has null for a row of T that is not known."""
-    if not isinstance(entries, list):
-        raise ValueError("it must be a list")
-    return np.array([[np.nan] * len(entries) if row is None else row for row in entries], float)
+    rows = TypeAdapter(list[float | list[float | None] | None]).validate_python(entries)
+    return np.array([[np.nan] * len(rows) if row is None else row for row in rows], float)
 
 
 def _with_nan(interval: Any) -> Any:

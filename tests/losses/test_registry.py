@@ -49,7 +49,7 @@ def test_symbols_floats_and_torch_agree(loss, T):
         in_floats = audited.run(np.log(counts), label)
         assert in_floats[0] == pytest.approx(values)
         assert in_floats[1] == pytest.approx(gradients)
-        assert [float(audited.risk(weights, each).mid) for each in points] == pytest.approx(values)
+        assert [float(audited.risk(weights, each).a) for each in points] == pytest.approx(values)
 
 
 def test_the_gradient_is_the_slope_of_the_value(loss, T):
