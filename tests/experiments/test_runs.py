@@ -81,10 +81,19 @@ def test_a_run_in_slices_equals_one_left_alone(tmp_path, tiny_encoder, settings)
     assert_same_run(tmp_path / "whole", tmp_path / "sliced")
 
 
+# Saves are otherwise spaced by the clock, and a quick run may end before the next one shows.
+SAVING_EVERY_EPOCH = """
+from labelnoise.cli import main
+from labelnoise.experiments import runs
+runs._WORK_PER_SAVE = 0
+main()
+"""
+
+
 def test_a_killed_run_finishes_as_if_left_alone(tmp_path):
     def command(folder):
         flags = "--method forward --noise symmetric:0.5 --epochs 60 --train-size 300 --device cpu"
-        return [sys.executable, "-m", "labelnoise", "train", *flags.split(), "--out", folder]
+        return [sys.executable, "-c", SAVING_EVERY_EPOCH, "train", *flags.split(), "--out", folder]
 
     subprocess.run(command(tmp_path / "whole"), check=True, capture_output=True)
     metrics = tmp_path / "killed/metrics.jsonl"
