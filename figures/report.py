@@ -80,9 +80,10 @@ def render_page(page: Page, results: Any, spread: Spread = one_by_one) -> dict[s
     """report.html, any tables, and each figure as PNG and PDF under figures/, by file name."""
     with matplotlib.rc_context(RC):
         groups = page.plots(results)
+    fill = partial(_fill, page.template, page.context(results) | {"results": results})
     # A first pass only finds the formulas, so that they can be set along with the figures.
     found: dict[str, str] = {}
-    _fill(page, results, dict.fromkeys(groups, ()), lambda latex: found.setdefault(latex, ""))
+    fill(dict.fromkeys(groups, ()), lambda latex: found.setdefault(latex, ""))
     latex, size = list(found), _FORMULAS_IN_A_TASK
     tasks: list[Callable[[], Any]] = [partial(_draw, plots) for plots in groups.values()]
     tasks += [partial(_typeset, latex[at : at + size]) for at in range(0, len(latex), size)]
@@ -90,7 +91,7 @@ def render_page(page: Page, results: Any, spread: Spread = one_by_one) -> dict[s
 
     drawn: dict[str, list[_Drawn]] = dict(zip(groups, done, strict=False))
     formulas = {text: each for some in done[len(groups) :] for text, each in some.items()}
-    html = _fill(page, results, drawn, formulas.__getitem__)
+    html = fill(drawn, formulas.__getitem__)
     texts = {REPORT_FILE: with_each_glyph_once(html)}
     texts |= page.exports(results) if page.exports else {}
     files = {name: text.encode() for name, text in texts.items()}
@@ -128,7 +129,10 @@ def _typeset(formulas: list[str]) -> dict[str, Markup]:
 
 
 def _fill(
-    page: Page, results: Any, plots: Mapping[str, Sequence[_Drawn]], formula: Callable[[str], str]
+    template: str,
+    context: Mapping[str, Any],
+    plots: Mapping[str, Sequence[_Drawn]],
+    formula: Callable[[str], str],
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("labelnoise.figures"),
@@ -142,8 +146,7 @@ def _fill(
         "listed": _listed,
         "number": _number,
     }
-    template = environment.get_template(page.template)
-    return template.render(page.context(results), results=results, plots=plots)
+    return environment.get_template(template).render(context, plots=plots)
 
 
 def _listed(value: Any) -> str:
